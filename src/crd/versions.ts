@@ -1,0 +1,25 @@
+import type { Crd, CrdVersion } from './types.ts';
+
+export function findVersion(crd: Crd, name: string): CrdVersion | undefined {
+  return crd.spec.versions.find((version) => version.name === name);
+}
+
+export function storageVersion(crd: Crd): CrdVersion | undefined {
+  return crd.spec.versions.find((version) => version.storage);
+}
+
+/** The versions that etcd may hold objects in, the storage version first. */
+export function storedVersions(crd: Crd): string[] {
+  const storage = storageVersion(crd);
+  return [...new Set([...(storage ? [storage.name] : []), ...(crd.status?.storedVersions ?? [])])];
+}
+
+/** The version to read objects through. The storage version needs no conversion, so it is preferred. */
+export function listableVersion(crd: Crd): CrdVersion | undefined {
+  const storage = storageVersion(crd);
+  return storage?.served ? storage : crd.spec.versions.find((version) => version.served);
+}
+
+export function convertsByWebhook(crd: Crd): boolean {
+  return crd.spec.conversion?.strategy === 'Webhook';
+}

@@ -1,0 +1,121 @@
+import type { IncomingMessage } from 'node:http';
+import { createInterface } from 'node:readline';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { hasStatus, KubeError } from './errors.ts';
+import type { Transport } from './transport.ts';
+
+export interface RequestOptions {
+  method?: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
+  query?: Record<string, string | number | boolean | undefined>;
+  body?: unknown;
+  /** Defaults to a JSON merge patch for PATCH, and to JSON otherwise. */
+  contentType?: string;
+  accept?: string;
+  signal?: AbortSignal;
+}
+
+export interface KubeResponse<T> {
+  body: T;
+  bytes: number;
+  /** Admission and deprecation warnings. */
+  warnings: string[];
+}
+
+export interface WatchEvent<T> {
+  type: 'ADDED' | 'MODIFIED' | 'DELETED' | 'BOOKMARK';
+  object: T;
+}
+
+/** As many retries as client-go makes when the API server asks it to wait. */
+const MAX_RETRIES = 10;
+
+/** Raw JSON over the Kubernetes API. The typed API of client-node renames schema keys, so it is not used. */
+export class KubeClient {
+  constructor(
+    private readonly transport: Transport,
+    /** The pod's namespace, or the context's. */
+    readonly namespace: string,
+  ) {}
+
+  async request<T>(path: string, options: RequestOptions = {}): Promise<T> {
+    return (await this.exchange<T>(path, options)).body;
+  }
+
+  /** Like `request`, but a missing object is `undefined`. */
+  async find<T>(path: string, options: RequestOptions = {}): Promise<T | undefined> {
+    try {
+      return await this.request<T>(path, options);
+    } catch (error) {
+      if (hasStatus(error, 404)) return undefined;
+      throw error;
+    }
+  }
+
+  async exchange<T>(path: string, options: RequestOptions = {}): Promise<KubeResponse<T>> {
+    const response = await this.open(path, options);
+    const text = await readText(response);
+    const warnings = (response.headersDistinct['warning'] ?? []).map(warningText);
+    return { body: JSON.parse(text) as T, bytes: text.length, warnings };
+  }
+
+  /** One watch, until the API server ends it. An expired `resourceVersion` throws with status 410. */
+  async *watch<T>(path: string, options: RequestOptions): AsyncGenerator<WatchEvent<T>> {
+    const response = await this.open(path, { ...options, query: { ...options.query, watch: true } });
+    try {
+      for await (const line of createInterface({ input: response })) {
+        const event = JSON.parse(line) as WatchEvent<T> | { type: 'ERROR'; object: Status };
+        if (event.type === 'ERROR') throw statusError(event.object.code ?? 500, event.object);
+        yield event;
+      }
+    } finally {
+      response.destroy();
+    }
+  }
+
+  private async open(path: string, options: RequestOptions): Promise<IncomingMessage> {
+    const { method = 'GET', signal } = options;
+    const query = Object.entries(options.query ?? {}).filter(([, value]) => value !== undefined);
+    const search = new URLSearchParams(query.map(([key, value]): [string, string] => [key, String(value)]));
+    const body = options.body === undefined ? undefined : JSON.stringify(options.body);
+    const contentType =
+      options.contentType ?? (method === 'PATCH' ? 'application/merge-patch+json' : 'application/json');
+    const headers = {
+      accept: options.accept ?? 'application/json',
+      ...(body !== undefined && { 'content-type': contentType }),
+    };
+    const target = search.size > 0 ? `${path}?${search.toString()}` : path;
+
+    for (let attempt = 0; ; attempt++) {
+      const response = await this.transport({ method, target, headers, body, signal });
+      const status = response.statusCode ?? 0;
+      if (status < 300) return response;
+      const text = await readText(response);
+      const waitSeconds = Number(response.headers['retry-after'] ?? (status === 429 ? 1 : NaN));
+      if ((status !== 429 && status < 500) || Number.isNaN(waitSeconds) || attempt === MAX_RETRIES) {
+        const isJson = response.headers['content-type']?.startsWith('application/json');
+        throw statusError(status, isJson ? (JSON.parse(text) as Status) : { message: text.trim() });
+      }
+      await sleep(waitSeconds * 1000, undefined, { signal });
+    }
+  }
+}
+
+interface Status {
+  code?: number;
+  reason?: string;
+  message?: string;
+  metadata?: { continue?: string };
+}
+
+function statusError(code: number, status: Status): KubeError {
+  return new KubeError(status.message || `the API server answered ${code}`, code, status);
+}
+
+async function readText(response: IncomingMessage): Promise<string> {
+  return Buffer.concat((await response.toArray()) as Buffer[]).toString();
+}
+
+/** The header reads `299 - "text"`, with quotes and backslashes escaped. */
+function warningText(header: string): string {
+  return header.replace(/^\d+ \S+ "(.*)"$/s, '$1').replace(/\\(.)/g, '$1');
+}

@@ -1,0 +1,59 @@
+import { existsSync } from 'node:fs';
+import { KubeConfig } from '@kubernetes/client-node/dist/config.js';
+import { getProxyForUrl } from 'proxy-from-env';
+import { KubeClient } from './client.ts';
+import { createTransport } from './transport.ts';
+
+const POD_TOKEN = '/var/run/secrets/kubernetes.io/serviceaccount/token';
+
+/** The cluster of the pod that this runs in, if it runs in one. */
+export function connectInPod(): KubeClient | undefined {
+  if (!existsSync(POD_TOKEN)) return undefined;
+  const config = new KubeConfig();
+  config.loadFromCluster();
+  return clientFor(config);
+}
+
+/** Merges kubeconfig files as kubectl does: the first to set a name or the current context wins. */
+export function connectWithKubeconfig(files: string[], context?: string): KubeClient {
+  const parts = files.map(loadKubeconfig);
+  const config = new KubeConfig();
+  config.loadFromOptions({
+    clusters: parts.flatMap((part) => part.clusters),
+    users: parts.flatMap((part) => part.users),
+    contexts: parts.flatMap((part) => part.contexts),
+    currentContext: context ?? parts.find((part) => part.currentContext)?.currentContext ?? '',
+  });
+  if (!config.getCurrentCluster()) {
+    const problem = config.currentContext
+      ? `no cluster for context "${config.currentContext}"`
+      : 'no current context';
+    throw new Error(`${files.join(', ')}: ${problem}. Choose one with --context.`);
+  }
+  return clientFor(config);
+}
+
+function loadKubeconfig(file: string): KubeConfig {
+  const config = new KubeConfig();
+  try {
+    config.loadFromFile(file);
+  } catch (error) {
+    // A YAML error quotes the lines around it, which in a kubeconfig are credentials.
+    const [firstLine] = (error as Error).message.split('\n');
+    throw new Error(`cannot read the kubeconfig ${file}: ${firstLine}`);
+  }
+  return config;
+}
+
+function clientFor(config: KubeConfig): KubeClient {
+  const cluster = config.getCurrentCluster();
+  if (!cluster) throw new Error('the kubeconfig names no cluster');
+  // Like kubectl, honour HTTPS_PROXY and NO_PROXY, and never proxy loopback.
+  const isLoopback = /^(localhost|127\.[\d.]+|\[::1\])$/.test(new URL(cluster.server).hostname);
+  const proxyUrl = cluster.proxyUrl ?? ((!isLoopback && getProxyForUrl(cluster.server)) || undefined);
+  // client-node refuses plain HTTP, as `kubectl proxy` speaks it, unless verification is off.
+  const skipTLSVerify = cluster.skipTLSVerify || cluster.server.startsWith('http:');
+  config.clusters = [{ ...cluster, proxyUrl, skipTLSVerify }];
+  const namespace = config.getContextObject(config.currentContext)?.namespace?.trim() || 'default';
+  return new KubeClient(createTransport(config, cluster.server), namespace);
+}
