@@ -1,7 +1,52 @@
+import { readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { defineConfig } from 'vitest/config';
+import { PROJECT_ROOT } from './test/harness/process.ts';
+import { CONTROL_PLANE_TOOLS, whyUnavailable } from './test/harness/tools.ts';
+
+const problem = await whyUnavailable(CONTROL_PLANE_TOOLS);
+if (problem && process.env.CI === 'true') {
+  throw new Error(`Under CI=true the tests on a real API server must run. ${problem}`);
+}
+
+const names = process.env.CRD_GUARD_TEST_DATA ? ['unit', 'e2e', 'corpus'] : ['unit', 'e2e'];
+
+function needsTools(file: string): boolean {
+  if (file.startsWith('test/e2e/')) return true;
+  return (
+    file.startsWith('test/corpus/') &&
+    readFileSync(join(PROJECT_ROOT, file), 'utf8').includes('startControlPlane')
+  );
+}
+
+const leftOut = problem
+  ? readdirSync(join(PROJECT_ROOT, 'test'), { recursive: true, encoding: 'utf8' })
+      .map((file) => `test/${file}`)
+      .filter((file) => file.endsWith('.test.ts') && names.includes(file.split('/')[1]!) && needsTools(file))
+  : [];
+if (problem) {
+  // Last, so that it stands beside the summary.
+  process.once('exit', () => {
+    console.error(`Left out, for want of a real API server:\n  ${leftOut.join('\n  ')}\n${problem}\n`);
+  });
+}
 
 export default defineConfig({
   test: {
-    projects: [{ test: { name: 'unit', include: ['test/unit/**/*.test.ts'], testTimeout: 60_000 } }],
+    // Each end-to-end file runs an etcd and an API server of its own.
+    maxWorkers: 2,
+    projects: names.map((name) => {
+      const timeout = name === 'unit' ? 60_000 : 300_000;
+      return {
+        test: {
+          name,
+          include: [`test/${name}/**/*.test.ts`],
+          exclude: leftOut,
+          testTimeout: timeout,
+          hookTimeout: timeout,
+          globalSetup: name === 'unit' || problem ? [] : ['test/harness/install-tools.ts'],
+        },
+      };
+    }),
   },
 });
