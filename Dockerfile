@@ -1,0 +1,27 @@
+ARG BUILD_IMAGE=node:24-slim
+ARG RUNTIME_IMAGE=node:24-slim
+
+# The output is plain JavaScript, so one native build serves every target platform.
+FROM --platform=$BUILDPLATFORM ${BUILD_IMAGE} AS build
+WORKDIR /app
+COPY package.json package-lock.json ./
+RUN npm ci --ignore-scripts
+COPY tsconfig.json ./
+COPY scripts/build.ts scripts/
+COPY src src
+RUN npm run build && npm ci --omit=dev --ignore-scripts
+
+FROM ${RUNTIME_IMAGE}
+LABEL org.opencontainers.image.title="crd-guard" \
+      org.opencontainers.image.description="Stops CustomResourceDefinition changes from destroying data" \
+      org.opencontainers.image.licenses="Apache-2.0"
+ENV NODE_ENV=production
+WORKDIR /app
+COPY --from=build /app/node_modules node_modules
+COPY --from=build /app/dist dist
+COPY package.json LICENSE ./
+# Numeric, so that the kubelet can verify runAsNonRoot.
+USER 65532:65532
+EXPOSE 10250
+ENTRYPOINT ["node", "/app/dist/crd-guard.js"]
+CMD ["--help"]
