@@ -1,0 +1,124 @@
+// Which changes of a constraint can reject a value that passed before. In doubt the answer is "it can".
+import { stringFormat } from './formats.ts';
+import { canonicalJson, own, sameJson } from './json.ts';
+import type { Schema } from './types.ts';
+import { admits } from './value-types.ts';
+
+/** One constraint in its old and its new form, each a schema of its own that a value can be tested against. */
+export interface Tightening {
+  summary: string;
+  before: Schema;
+  after: Schema;
+}
+
+const SIZES = [
+  ['string', 'minLength', 'maxLength'],
+  ['array', 'minItems', 'maxItems'],
+  ['object', 'minProperties', 'maxProperties'],
+] as const;
+
+const RANGE = [
+  ['minimum', 'exclusiveMinimum', 1],
+  ['maximum', 'exclusiveMaximum', -1],
+] as const;
+
+/** Formats that accept all that another does. */
+const WIDER_FORMAT: Record<string, string> = {
+  uuid3: 'uuid',
+  uuid4: 'uuid',
+  uuid5: 'uuid',
+  isbn10: 'isbn',
+  isbn13: 'isbn',
+  k8sshortname: 'k8slongname',
+};
+
+export function isolate(
+  summary: string,
+  before: Schema,
+  after: Schema,
+  ...keywords: (keyof Schema)[]
+): Tightening {
+  const pick = (schema: Schema): Schema => Object.fromEntries(keywords.map((key) => [key, schema[key]]));
+  return { summary, before: pick(before), after: pick(after) };
+}
+
+export function* tightenedBounds(before: Schema, after: Schema): Generator<Tightening> {
+  const changeOf = (keyword: keyof Schema & `m${string}`): Tightening =>
+    isolate(`${keyword} goes from ${before[keyword] ?? 'none'} to ${after[keyword]}`, before, after, keyword);
+
+  for (const [type, min, max] of SIZES) {
+    if (!admits(before, type)) continue;
+    if ((after[min] ?? 0) > (before[min] ?? 0)) yield changeOf(min);
+    if ((after[max] ?? Infinity) < (before[max] ?? Infinity)) yield changeOf(max);
+  }
+  if (!admits(before, 'integer')) return;
+
+  const wholeOnly = !admits(before, 'number');
+  for (const [limit, exclusive, inwards] of RANGE) {
+    // Among whole numbers, "above 0" and "at least 1" are the same bound.
+    const edge = (schema: Schema): number =>
+      inwards * (schema[limit] ?? -inwards * Infinity) + (wholeOnly && schema[exclusive] ? 1 : 0);
+    const newlyExclusive = !wholeOnly && after[exclusive] && !before[exclusive];
+    if (after[limit] == null || edge(after) < edge(before)) continue;
+    if (edge(after) === edge(before) && !newlyExclusive) continue;
+    const show = (schema: Schema): string =>
+      `${schema[limit] ?? 'none'}${schema[exclusive] ? ' (exclusive)' : ''}`;
+    yield isolate(`${limit} goes from ${show(before)} to ${show(after)}`, before, after, limit, exclusive);
+  }
+  const oldFactor = before.multipleOf ?? (wholeOnly ? 1 : NaN);
+  if (after.multipleOf != null && !Number.isInteger(oldFactor / after.multipleOf))
+    yield changeOf('multipleOf');
+}
+
+export function* narrowedEnum(before: Schema, after: Schema): Generator<Tightening> {
+  if (!after.enum?.length) return;
+  const allowed = new Set(after.enum.map(canonicalJson));
+  const isBoolean = before.type === 'boolean' && !before.nullable;
+  const possible = before.enum?.length ? before.enum : isBoolean ? [true, false] : undefined;
+  if (possible?.every((value) => allowed.has(canonicalJson(value)))) return;
+  // The values that go are not named: they are what the affected objects hold.
+  yield isolate(`now allows only ${[...allowed].join(', ')}`, before, after, 'enum');
+}
+
+export function* changedPattern(before: Schema, after: Schema): Generator<Tightening> {
+  const { pattern } = after;
+  if (!pattern || pattern === '.*' || pattern === before.pattern || !admits(before, 'string')) return;
+  if (before.pattern && onlyAddsWords(before.pattern, pattern)) return;
+  yield isolate(`must now match ${pattern}`, before, after, 'pattern');
+}
+
+/** Recognises `^(a|b)$` growing to `^(a|b|c)$`, the one loosening of a pattern that is both common and plain. */
+function onlyAddsWords(before: string, after: string): boolean {
+  const wordList = /^((?:\^|\(\?i\))*\(?(?:\?:)?)([\w|-]+)(\)?\$?)$/;
+  const [, start, words, end] = wordList.exec(before) ?? [];
+  const [, newStart, newWords, newEnd] = wordList.exec(after) ?? [];
+  if (!words || !newWords || start !== newStart || end !== newEnd || !end?.startsWith(')')) return false;
+  return isSubset(words.split('|'), newWords.split('|'));
+}
+
+export function* changedFormat(before: Schema, after: Schema): Generator<Tightening> {
+  const [old, next] = [before, after].map(({ format }) => format?.replaceAll('-', '') ?? '') as [
+    string,
+    string,
+  ];
+  if (old === next || own(WIDER_FORMAT, old) === next) return;
+  if (!stringFormat(next) || !admits(before, 'string') || !admits(after, 'string')) return;
+  yield isolate(`must now have the format ${after.format}`, before, after, 'format');
+}
+
+/** The fields that make an item of the list unique: all of it for a set, undefined where repeats are fine. */
+export function uniqueBy(schema: Schema): readonly string[] | 'value' | undefined {
+  const type = schema['x-kubernetes-list-type'];
+  return type === 'set' ? 'value' : type === 'map' ? (schema['x-kubernetes-list-map-keys'] ?? []) : undefined;
+}
+
+export function requiredFields(schema: Schema): readonly string[] {
+  const declared = schema.required ?? [];
+  return schema['x-kubernetes-embedded-resource']
+    ? [...new Set([...declared, 'apiVersion', 'kind'])]
+    : declared;
+}
+
+export function isSubset(part: readonly unknown[], whole: readonly unknown[]): boolean {
+  return part.every((item) => whole.some((other) => sameJson(item, other)));
+}
