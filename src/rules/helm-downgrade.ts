@@ -1,0 +1,37 @@
+import { marker, owningChart } from '../crd/ownership.ts';
+import { isDowngrade } from '../crd/version-order.ts';
+import type { Rule } from './types.ts';
+
+/** Where products write their own version. Generators' versions, such as controller-gen's, say nothing. */
+const PRODUCT_VERSION_KEYS = [
+  'app.kubernetes.io/version',
+  'operator.prometheus.io/version',
+  'gateway.networking.k8s.io/bundle-version',
+  'io.cilium.k8s.crd.schema.version',
+  'cnrm.cloud.google.com/version',
+  'serviceoperator.azure.com/version',
+  'pipeline.tekton.dev/release',
+  'serving.knative.dev/release',
+  'eventing.knative.dev/release',
+];
+
+export const helmDowngrade: Rule = {
+  id: 'helm-downgrade',
+  kind: 'notice',
+  action: 'warn',
+  advice: 'Check that the older version is meant, and that it can read what the newer one wrote.',
+  *onUpdate({ before, after }) {
+    const [oldChart, newChart] = [owningChart(before), owningChart(after)];
+    if (oldChart && oldChart.name === newChart?.name && isDowngrade(oldChart.version, newChart.version)) {
+      yield { summary: `chart ${oldChart.name} goes down from ${oldChart.version} to ${newChart.version}` };
+      return;
+    }
+    for (const key of PRODUCT_VERSION_KEYS) {
+      const [old, next] = [marker(before, key), marker(after, key)];
+      if (old && next && isDowngrade(old, next)) {
+        yield { summary: `${key} goes down from ${old} to ${next}` };
+        return;
+      }
+    }
+  },
+};

@@ -1,0 +1,7 @@
+import { changedPattern } from '../schema/constraints.ts';
+import { rejections, validationRule } from './shared/validation-rule.ts';
+import type { Rule } from './types.ts';
+
+export const patternChanged: Rule = validationRule('pattern-changed', (place) =>
+  rejections(place, changedPattern),
+);

@@ -1,0 +1,13 @@
+import type { KubeObject } from '../../crd/types.ts';
+import { ROOT } from '../../schema/path.ts';
+import type { Probe } from '../types.ts';
+
+/** Affects every object that is not already on its way out. */
+export function anyObject(verb: string): Probe {
+  return {
+    path: ROOT,
+    verb,
+    stopsEarly: true,
+    prepare: () => (object) => !(object as KubeObject).metadata.deletionTimestamp,
+  };
+}

@@ -1,0 +1,54 @@
+// The ways in which one schema fails to hold what another did, within a version or from one version to another.
+import type { Place, SchemaDiff } from '../../schema/compare.ts';
+import { isObject } from '../../schema/json.ts';
+import { formatPath, type Path } from '../../schema/path.ts';
+import { impliedFields } from '../../schema/slot.ts';
+import { admits, FREE_FORM, typeName, typeOf, VALUE_TYPES } from '../../schema/value-types.ts';
+import type { Observation, ValueTest } from '../types.ts';
+
+function loss(version: string, path: Path, summary: string, verb: string, test: ValueTest): Observation {
+  return { version, path: formatPath(path), summary, probe: { version, path, verb, prepare: () => test } };
+}
+
+export function removedFields(version: string, { removed }: SchemaDiff): Observation[] {
+  return removed.map((path) => loss(version, path, 'would be pruned', 'set in', () => true));
+}
+
+export function* prunedFreeForm(version: string, { changed }: SchemaDiff): Generator<Observation> {
+  for (const place of changed) {
+    if (!place.prunesAllBut) continue;
+    const kept = new Set([...place.prunesAllBut, ...Object.keys(impliedFields(place.after) ?? {})]);
+    // Lists that neither schema describes have no place of their own, so the objects in them count here.
+    const looksInLists = !place.before.schema.items && !place.after.schema.items;
+    const holdsOthers = (value: unknown): boolean =>
+      isObject(value)
+        ? Object.keys(value).some((key) => !kept.has(key))
+        : looksInLists && Array.isArray(value) && value.some(holdsOthers);
+    yield {
+      ...loss(version, place, 'undeclared fields would be pruned', 'present in', holdsOthers),
+      silent: followsFromAbove(place) ? 'unless-used' : undefined,
+    };
+  }
+}
+
+/** Content that was free only because something above it was, and that something is already reported. */
+function followsFromAbove(place: Place): boolean {
+  if (place.before.unknownFields !== 'kept-throughout') return false;
+  for (let at = place.parent; at; at = at.parent) if (at.prunesAllBut) return true;
+  return false;
+}
+
+export function* narrowedTypes(version: string, { changed }: SchemaDiff): Generator<Observation> {
+  for (const place of changed) {
+    const [before, after] = [place.before.schema, place.after.schema];
+    const lost: unknown[] = VALUE_TYPES.filter((type) => admits(before, type) && !admits(after, type));
+    if (lost.length === 0) continue;
+    const summary = `type goes from ${typeName(before)} to ${typeName(after)}`;
+    // Declaring a free-form subtree narrows every type in it. One finding at its top stands for them all.
+    const implied = before === FREE_FORM && (place.prunesAllBut || place.parent?.before.schema === FREE_FORM);
+    yield {
+      ...loss(version, place, summary, 'breaks', (value) => lost.includes(typeOf(value))),
+      silent: implied ? 'unless-used' : undefined,
+    };
+  }
+}

@@ -1,0 +1,74 @@
+import { coerce } from '../../schema/coerce.ts';
+import type { Place } from '../../schema/compare.ts';
+import { isolate, type Tightening } from '../../schema/constraints.ts';
+import { formatPath } from '../../schema/path.ts';
+import type { Schema } from '../../schema/types.ts';
+import { FREE_FORM } from '../../schema/value-types.ts';
+import type { Observation, Probe, Rule } from '../types.ts';
+
+/** A change at one place that could make the API server reject an object. */
+export interface Rejection extends Pick<Observation, 'summary' | 'silent' | 'notEvaluated'> {
+  /** Appended to the place's path. */
+  field?: string;
+  verb?: string;
+  prepare?: Probe['prepare'];
+}
+
+const ADVICE = 'Bring those objects in line with the new schema first, or relax it.';
+
+/** Makes a rule out of a look at each changed place. Only served versions validate anything. */
+export function validationRule(id: string, inspect: (place: Place) => Iterable<Rejection>): Rule {
+  return {
+    id,
+    kind: 'validation',
+    action: 'deny-if-used',
+    advice: ADVICE,
+    *onUpdate({ versions }) {
+      for (const { name: version, after, changed } of versions) {
+        if (!after.served) continue;
+        for (const place of changed) {
+          for (const { field, verb = 'rejects', prepare, silent, ...rest } of inspect(place)) {
+            yield {
+              ...rest,
+              version,
+              path: formatPath(field === undefined ? place : { parent: place, step: field }),
+              probe: prepare && { version, path: place, verb, prepare },
+              // Declaring free-form content is reported once, by a data rule.
+              silent: place.before.schema === FREE_FORM ? 'unless-used' : silent,
+            };
+          }
+        }
+      }
+    },
+  };
+}
+
+/** Affects the values that fail the new constraint after pruning and defaulting, and did not fail the old one. */
+export function rejectedBy(place: Place, { summary, before, after }: Tightening): Rejection {
+  return {
+    summary,
+    async prepare({ validator }) {
+      const [passedBefore, passesAfter] = await Promise.all([validator(before), validator(after)]);
+      return (value) => !passesAfter(coerce(value, place.after)) && passedBefore(value);
+    },
+  };
+}
+
+/** A constraint that is no stricter can still reject what a new default adds to an object. */
+export function* rejectedDefaults(
+  place: Place,
+  ...keywords: [keyof Schema, ...(keyof Schema)[]]
+): Generator<Rejection> {
+  const [before, after] = [place.before.schema, place.after.schema];
+  if (!place.gainsDefault || after[keywords[0]] == null) return;
+  const summary = `a new default conflicts with ${keywords[0]}`;
+  yield { ...rejectedBy(place, isolate(summary, before, after, ...keywords)), silent: 'unless-used' };
+}
+
+/** The rejections of each constraint that `find` says is tighter at this place. */
+export function rejections(
+  place: Place,
+  find: (before: Schema, after: Schema) => Iterable<Tightening>,
+): Rejection[] {
+  return Array.from(find(place.before.schema, place.after.schema), (found) => rejectedBy(place, found));
+}

@@ -1,0 +1,70 @@
+import type { Crd } from '../crd/types.ts';
+import type { CrdUpdate } from '../crd/update.ts';
+import type { Path } from '../schema/path.ts';
+import type { Schema } from '../schema/types.ts';
+
+export type Action = 'deny' | 'deny-if-used' | 'warn' | 'off';
+
+export interface Rule {
+  id: string;
+  /** When the objects cannot be looked at, data rules deny and the others warn. */
+  kind: 'data' | 'validation' | 'notice';
+  action: Action;
+  /** The way forward, as a sentence. */
+  advice: string;
+  onUpdate?: (update: CrdUpdate, memory: Memory) => Iterable<Observation>;
+  onDelete?: (crd: Crd) => Iterable<Observation>;
+}
+
+/** What a running guard remembers of a CRD. Without one, all of it is missing. */
+export interface Memory {
+  /** By version: objects with a higher resourceVersion are not stored in it. */
+  watermarks?: Readonly<Record<string, string>>;
+  /** Whether the CRD had the new schemas before it had its current ones. */
+  hadSchemasBefore?: boolean;
+}
+
+export interface Observation {
+  version?: string;
+  path?: string;
+  /** What changes. It may quote the CRD, never an object. */
+  summary: string;
+  /** Replaces the rule's advice. */
+  advice?: string;
+  probe?: Probe;
+  /**
+   * `if-unused`: dropped once every object is known to be unaffected.
+   * `unless-used`: dropped unless an object is known to be affected, as it is far-fetched or already implied.
+   */
+  silent?: 'if-unused' | 'unless-used';
+  /** Why objects cannot settle this. Such a finding never denies. */
+  notEvaluated?: string;
+}
+
+export interface Finding extends Observation {
+  rule: Rule;
+}
+
+/** How to tell whether a live object is affected. */
+export interface Probe {
+  /** The version to read objects in. Without one, the test sees only their metadata. */
+  version?: string;
+  /** The test gets each value at this path. */
+  path: Path;
+  /** Leads into the count, as in "set in" 2 of 140 objects. */
+  verb: string;
+  /** The first affected objects settle it, so the rest need not be read. */
+  stopsEarly?: boolean;
+  /** Called only when there are objects, so that compiling and loading libraries is not paid for otherwise. */
+  prepare: (tools: ProbeTools) => Prepared | Promise<Prepared>;
+}
+
+export interface ProbeTools {
+  /** The API server's validation of a value against a schema. */
+  validator: (schema: Schema) => Promise<(value: unknown) => boolean>;
+}
+
+/** True when the value is harmed, undefined when that cannot be told. */
+export type ValueTest = (value: unknown) => boolean | undefined;
+
+export type Prepared = ValueTest | { notEvaluated: string };

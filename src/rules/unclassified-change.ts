@@ -1,0 +1,24 @@
+import { type JsonObject, own, sameJson } from '../schema/json.ts';
+import { isDocumentation, KEYWORDS } from '../schema/keywords.ts';
+import { formatPath } from '../schema/path.ts';
+import type { Rule } from './types.ts';
+
+export const unclassifiedChange: Rule = {
+  id: 'unclassified-change',
+  kind: 'notice',
+  action: 'warn',
+  advice: 'crd-guard cannot judge this keyword: check the change yourself.',
+  *onUpdate({ versions }) {
+    for (const { name, changed } of versions) {
+      for (const place of changed) {
+        const [before, after] = [place.before.schema as JsonObject, place.after.schema as JsonObject];
+        for (const keyword of Object.keys({ ...before, ...after })) {
+          if (KEYWORDS.has(keyword) || isDocumentation(keyword)) continue;
+          // `uniqueItems: false` and the like only spell out the default.
+          if (sameJson(own(before, keyword) || null, own(after, keyword) || null)) continue;
+          yield { version: name, path: formatPath(place), summary: `the keyword ${keyword} changes` };
+        }
+      }
+    }
+  },
+};
