@@ -1,0 +1,68 @@
+import type { Crd } from '../crd/types.ts';
+import { CouldNotLook, type ObjectPage, type ObjectQuery, type ObjectSource } from '../review/objects.ts';
+import type { KubeClient } from './client.ts';
+import { hasStatus, KubeError } from './errors.ts';
+import { Limiter } from './limiter.ts';
+import { listPages } from './list.ts';
+import { collectionPath } from './paths.ts';
+
+/** Most CRDs fit in one small page. They have their own queue, so that they never wait behind a long scan. */
+const MAX_FIRST_PAGES = 16;
+/** Parsing is the bottleneck and has one thread, so more scans at once would only all finish later. */
+const MAX_LONG_SCANS = 2;
+const GLANCE_SIZE = 10;
+
+/** The cluster's objects, with a cap on how many lists run at once. */
+export class LiveObjects implements ObjectSource {
+  private readonly firstPages = new Limiter(MAX_FIRST_PAGES);
+  private readonly longScans = new Limiter(MAX_LONG_SCANS);
+
+  constructor(private readonly client: KubeClient) {}
+
+  async *pages(crd: Crd, { version, metadataOnly, glance, signal }: ObjectQuery): AsyncGenerator<ObjectPage> {
+    const options = { metadataOnly, signal, firstPageSize: glance ? GLANCE_SIZE : undefined };
+    let release: (() => void) | undefined = await this.firstPages.acquire(signal);
+    let isFirst = true;
+    try {
+      for await (const page of listPages(this.client, collectionPath(crd, version), options)) {
+        yield page;
+        if (!isFirst || page.remaining === 0) continue;
+        isFirst = false;
+        release?.();
+        release = undefined;
+        release = await this.longScans.acquire(signal);
+      }
+    } catch (error) {
+      if (hasStatus(error, 404) && wasNeverServed(crd)) yield { items: [], remaining: 0 };
+      else throw explain(error);
+    } finally {
+      release?.();
+    }
+  }
+}
+
+/** A CRD whose names clash with another's is never established, so no object of it was ever made. */
+function wasNeverServed({ status }: Crd): boolean {
+  return (
+    Array.isArray(status?.conditions) &&
+    status.conditions.some(({ type, status }) => type === 'Established' && status === 'False')
+  );
+}
+
+/** The API server's own message can quote an object, as a conversion webhook's does, so it is only classified. */
+function explain(error: unknown): CouldNotLook {
+  if (hasStatus(error, 401, 403)) return new CouldNotLook('forbidden', 'no permission to list them');
+  if (!(error instanceof KubeError) || error.status === 0) {
+    return new CouldNotLook('list-failed', 'the list failed: no answer from the API server');
+  }
+  if (error.message.includes('conversion webhook')) {
+    return new CouldNotLook('list-failed', 'the list failed: the conversion webhook does not work');
+  }
+  if (error.message.includes('invalid group/version')) {
+    return new CouldNotLook(
+      'list-failed',
+      'the list failed: some are stored in a version that the CRD no longer has',
+    );
+  }
+  return new CouldNotLook('list-failed', `the list failed with status ${error.status}`);
+}

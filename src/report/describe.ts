@@ -1,0 +1,74 @@
+import type { Evidence } from '../review/evidence.ts';
+import { ALLOW_ANNOTATION } from '../review/token.ts';
+import type { Judgement, Verdict, Waiver } from '../review/verdict.ts';
+import { shellWord } from '../rules/shared/commands.ts';
+import type { Finding, Probe } from '../rules/types.ts';
+import { clip, count, plain } from './text.ts';
+
+const MAX_SUMMARY = 240;
+const MAX_PATH = 240;
+const MAX_NAMES = 320;
+
+/** `field-removed v1 .spec.size` */
+export function describePlace({ rule, version, path }: Finding): string {
+  return rule.id + (version ? ` ${clip(version, 63)}` : '') + (path ? ` ${clip(path, MAX_PATH)}` : '');
+}
+
+/** `would be pruned; set in 2 of 140 objects (shop/cart, shop/search)` */
+export function describeOutcome({ finding, evidence }: Judgement): string {
+  const summary = clip(finding.summary, MAX_SUMMARY);
+  const notEvaluated = finding.notEvaluated ?? evidence?.notEvaluated;
+  if (notEvaluated) return `${summary}; not evaluated: ${clip(notEvaluated, 120)}`;
+  return evidence && finding.probe ? `${summary}; ${describeEvidence(evidence, finding.probe)}` : summary;
+}
+
+export function describeJudgement(judgement: Judgement): string {
+  return `${describePlace(judgement.finding)}: ${describeOutcome(judgement)}`;
+}
+
+export function describeEvidence(
+  evidence: Evidence,
+  { verb, stopsEarly }: Pick<Probe, 'verb' | 'stopsEarly'>,
+): string {
+  const { checked, affected, total, undecided, blind } = evidence;
+  if (blind && checked === 0) return `could not look at the objects (${blind.reason})`;
+  const parts: string[] = [];
+  if (stopsEarly && affected > 0 && !blind) {
+    // Those that were not read are counted as they are.
+    const amount = affected + (total ?? checked) - checked;
+    parts.push(
+      `${verb} ${total === undefined ? 'at least ' : ''}${count(amount, 'object')}${names(evidence, amount)}`,
+    );
+  } else {
+    parts.push(
+      `${verb} ${affected} of ${count(checked, 'object')}${affected > 0 ? names(evidence, affected) : ' checked'}`,
+    );
+  }
+  if (undecided > 0) parts.push(`not evaluated on ${undecided}`);
+  if (blind)
+    parts.push(`could not look at the rest${total === undefined ? '' : ` of ${total}`} (${blind.reason})`);
+  return parts.join('; ');
+}
+
+function names({ objects }: Evidence, amount: number): string {
+  let length = 0;
+  const shown = objects.filter((name, index) => (length += name.length) <= MAX_NAMES || index === 0);
+  const more = amount > shown.length ? ` and ${amount - shown.length} more` : '';
+  return ` (${shown.map((name) => clip(name, MAX_NAMES)).join(', ')}${more})`;
+}
+
+export function describeWaiver({ by, reason }: Waiver): string {
+  const why = reason ? `: ${clip(reason, 100)}` : '';
+  if (by === 'audit') return 'would be denied (audit mode)';
+  if (by === 'pause') return `would be denied (paused${why})`;
+  return by === 'token' ? 'allowed by token' : `allowed by policy (exception${why})`;
+}
+
+export function adviceFor({ finding }: Judgement): string {
+  return clip(finding.advice ?? finding.rule.advice, 600);
+}
+
+export function allowCommand({ crd, token }: Verdict): string | undefined {
+  const name = shellWord(plain(crd.metadata.name));
+  return token && `kubectl annotate crd ${name} ${ALLOW_ANNOTATION}=${token} --overwrite`;
+}

@@ -1,0 +1,73 @@
+import type { Report, ReportCrd, ReportFinding } from './report.ts';
+import { count, plain } from './text.ts';
+
+export const FORMATS = ['text', 'json', 'markdown'] as const;
+export type Format = (typeof FORMATS)[number];
+
+export type Paint = (style: 'red' | 'yellow' | 'bold' | 'dim', text: string) => string;
+
+export function render(report: Report, format: Format, paint: Paint): string {
+  if (format === 'json') return `${JSON.stringify(report, undefined, 2).split('\n').map(plain).join('\n')}\n`;
+  const blocks = sections(report).map(([crd, findings]) =>
+    format === 'text' ? textSection(crd, findings, paint) : markdownSection(crd, findings),
+  );
+  return `${[...blocks, summary(report)].join('\n\n')}\n`;
+}
+
+function sections({ crds, findings }: Report): [ReportCrd, ReportFinding[]][] {
+  const byCrd = new Map<string, ReportFinding[]>(crds.map(({ name }) => [name, []]));
+  for (const finding of findings) byCrd.get(finding.crd)?.push(finding);
+  return crds.flatMap((crd): [ReportCrd, ReportFinding[]][] => {
+    const own = byCrd.get(crd.name) ?? [];
+    return own.length > 0 ? [[crd, own]] : [];
+  });
+}
+
+function summary({ crds, findings }: Report): string {
+  const denied = findings.filter(({ action }) => action === 'deny').length;
+  const outcome =
+    findings.length === 0 ? 'no findings' : `${denied} denied, ${count(findings.length - denied, 'warning')}`;
+  return `${count(crds.length, 'CRD')} checked: ${outcome}.`;
+}
+
+function adviceOf(findings: ReportFinding[]): string[] {
+  return [...new Set(findings.map(({ advice }) => advice))];
+}
+
+function textSection({ name, allow }: ReportCrd, findings: ReportFinding[], paint: Paint): string {
+  const lines = findings.map(({ action, rule, version, path, message }) => {
+    const place = plain([rule, version, path].filter(Boolean).join(' '));
+    return `  ${paint(action === 'deny' ? 'red' : 'yellow', action)}  ${place}: ${message}`;
+  });
+  const advice = adviceOf(findings).map((text) => paint('dim', `  ${text}`));
+  const wayOut = allow ? ['  To go ahead anyway, once:', `    ${allow}`] : [];
+  return [paint('bold', plain(name)), ...lines, ...advice, ...wayOut].join('\n');
+}
+
+function markdownSection({ name, allow }: ReportCrd, findings: ReportFinding[]): string {
+  const cell = (text: string | null): string => (text ? code(text).replaceAll('|', '\\|') : '');
+  const rows = findings.map(
+    ({ action, rule, version, path, message }) =>
+      `| ${action === 'deny' ? '**deny**' : action} | ${rule} | ${cell(version)} | ${cell(path)} | ${cell(message)} |`,
+  );
+  const advice = [
+    ...adviceOf(findings).map(code),
+    ...(allow ? [`To go ahead anyway, once: ${code(allow)}`] : []),
+  ];
+  return [
+    `### ${code(name)}\n`,
+    '| Action | Rule | Version | Path | Finding |',
+    '| --- | --- | --- | --- | --- |',
+    ...rows,
+    '',
+    ...advice.map((text) => `- ${text}`),
+  ].join('\n');
+}
+
+/** A code span is the one place where Markdown makes no link, mention or markup of any text. */
+function code(text: string): string {
+  const longestRun = Math.max(0, ...(text.match(/`+/g) ?? []).map((run) => run.length));
+  const fence = '`'.repeat(longestRun + 1);
+  const padding = longestRun > 0 ? ' ' : '';
+  return fence + padding + plain(text) + padding + fence;
+}

@@ -1,0 +1,73 @@
+import type { Crd } from '../crd/types.ts';
+import { type Policy, rulingFor, type User } from '../policy/policy.ts';
+import type { Action, Finding } from '../rules/types.ts';
+import { type Evidence, type EvidenceOptions, gatherEvidence } from './evidence.ts';
+import { presentedTokens, tokensFor } from './token.ts';
+import { denials, type Judgement, type Verdict, waive } from './verdict.ts';
+
+export interface Change {
+  before: Crd;
+  /** Missing for a deletion. */
+  after?: Crd;
+  findings: Finding[];
+}
+
+export interface JudgeOptions extends EvidenceOptions {
+  policy: Policy;
+  user?: User;
+  now?: number;
+}
+
+/** From findings, through the policy and the live objects, to a verdict. Audit mode is applied by the caller. */
+export async function judge({ before, after, findings }: Change, options: JudgeOptions): Promise<Verdict> {
+  if (findings.length === 0) return { crd: before, judgements: [] };
+  const { policy, user, now = Date.now() } = options;
+  const subject = { crd: before.metadata.name, user, now };
+  const ruled = findings
+    .map((finding) => ({ finding, ruling: rulingFor(policy, finding, subject) }))
+    .filter(({ ruling }) => ruling.action !== 'off');
+  const probes = ruled.flatMap(({ finding }) => finding.probe ?? []);
+  const tallies = await gatherEvidence(before, probes, options);
+
+  const judgements: Judgement[] = [];
+  for (const { finding, ruling } of ruled) {
+    const evidence = finding.probe && tallies.get(finding.probe);
+    const action = decide(finding, ruling.action, evidence);
+    if (!action) continue;
+    const waiver =
+      action === 'warn' &&
+      ruling.exception &&
+      ({ by: 'exception', reason: ruling.exception.reason } as const);
+    judgements.push({ finding, action, evidence, waiver: waiver || undefined });
+  }
+  // The sort is stable, so within each rank the rules' order of harm holds.
+  const verdict: Verdict = { crd: before, judgements: judgements.sort((a, b) => rank(a) - rank(b)) };
+
+  const denied = denials(verdict).map(({ finding }) => finding);
+  // Only a CRD from a cluster has a uid, and only there can a token be spent.
+  if (denied.length === 0 || !before.metadata.uid) return verdict;
+  const tokens = tokensFor(before, denied, now);
+  const isPresented = presentedTokens(before, after).some((token) => tokens.includes(token));
+  return isPresented ? waive(verdict, { by: 'token' }) : { ...verdict, token: tokens[0] };
+}
+
+function decide(
+  finding: Finding,
+  action: Action,
+  evidence: Evidence | undefined,
+): Judgement['action'] | undefined {
+  const isUsed = evidence !== undefined && evidence.affected > 0;
+  if (finding.silent === 'unless-used' && !isUsed) return undefined;
+  if (finding.notEvaluated ?? evidence?.notEvaluated) return 'warn';
+  if (action === 'deny') return 'deny';
+
+  // With no probe there is no way to show that nothing is affected.
+  const isBlind = !evidence || evidence.blind !== undefined;
+  if (action === 'deny-if-used' && (isUsed || (isBlind && finding.rule.kind === 'data'))) return 'deny';
+  return finding.silent === 'if-unused' && !isUsed && !isBlind ? undefined : 'warn';
+}
+
+function rank({ action, evidence }: Judgement): number {
+  const harm = evidence?.affected ? 0 : !evidence || evidence.blind ? 1 : 2;
+  return (action === 'deny' ? 0 : 3) + harm;
+}

@@ -1,0 +1,32 @@
+import type { Crd, KubeObject } from '../crd/types.ts';
+
+export type BlindCause = 'no-cluster' | 'not-served' | 'forbidden' | 'list-failed' | 'timeout' | 'internal';
+
+/** The objects could not be looked at, or not all of them. Its message never quotes an object. */
+export class CouldNotLook extends Error {
+  constructor(
+    readonly kind: BlindCause,
+    message: string,
+  ) {
+    super(message);
+  }
+}
+
+export interface ObjectPage {
+  items: KubeObject[];
+  /** How many objects follow, when that is known. */
+  remaining: number | undefined;
+}
+
+export interface ObjectQuery {
+  version: string;
+  metadataOnly: boolean;
+  /** The first few objects are likely to be enough. */
+  glance: boolean;
+  signal: AbortSignal | undefined;
+}
+
+/** Where live objects come from. Failures are thrown as `CouldNotLook`. */
+export interface ObjectSource {
+  pages(crd: Crd, query: ObjectQuery): AsyncIterable<ObjectPage>;
+}

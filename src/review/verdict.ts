@@ -1,0 +1,50 @@
+import type { Crd } from '../crd/types.ts';
+import type { Finding } from '../rules/types.ts';
+import type { Evidence } from './evidence.ts';
+
+/** What turned a denial into a warning. */
+export interface Waiver {
+  by: 'exception' | 'token' | 'pause' | 'audit';
+  reason?: string;
+}
+
+export interface Judgement {
+  finding: Finding;
+  action: 'deny' | 'warn';
+  evidence?: Evidence;
+  waiver?: Waiver;
+}
+
+export interface Verdict {
+  /** The CRD as it is now, before the change. */
+  crd: Crd;
+  /** Most harmful first. Empty for a safe change. */
+  judgements: Judgement[];
+  /** Lets the denied findings through, once. */
+  token?: string;
+}
+
+export function denials({ judgements }: Verdict): Judgement[] {
+  return judgements.filter(({ action }) => action === 'deny');
+}
+
+export function isDenied({ judgements }: Verdict): boolean {
+  return judgements.some(({ action }) => action === 'deny');
+}
+
+/** Whether enforce mode would have denied this. */
+export function wouldDeny({ waiver }: Judgement): boolean {
+  return waiver?.by === 'audit' || waiver?.by === 'pause';
+}
+
+/** Turns denials into warnings, all of them or those that `applies` picks. */
+export function waive(
+  verdict: Verdict,
+  waiver: Waiver,
+  applies = (_judgement: Judgement): boolean => true,
+): Verdict {
+  const judgements = verdict.judgements.map((judgement): Judgement =>
+    judgement.action === 'deny' && applies(judgement) ? { ...judgement, action: 'warn', waiver } : judgement,
+  );
+  return { ...verdict, judgements };
+}
