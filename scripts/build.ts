@@ -6,7 +6,7 @@ const { dependencies } = JSON.parse(readFileSync('package.json', 'utf8')) as {
 };
 
 // Start-up is dominated by loading these, so they are inlined and tree-shaken. The rest load from node_modules.
-const INLINED = ['commander', 'js-yaml', 'semver'];
+const INLINED = ['@exodus/bytes', 'commander', 'js-yaml', 'semver'];
 
 rmSync('dist', { recursive: true, force: true });
 await build({

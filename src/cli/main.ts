@@ -1,4 +1,50 @@
 #!/usr/bin/env node
-import { Command } from 'commander';
+import { Command, CommanderError } from 'commander';
+import manifest from '../../package.json' with { type: 'json' };
+import { plain } from '../report/text.ts';
+import { defineApply } from './apply.ts';
+import { defineCheck } from './check.ts';
+import { defineDiff } from './diff.ts';
+import { defineHistory } from './history.ts';
+import { defineMigrate } from './migrate.ts';
+import { EXIT } from './output.ts';
+import { definePause } from './pause.ts';
+import { defineScan } from './scan.ts';
+import { defineServe } from './serve.ts';
 
-await new Command('crd-guard').parseAsync();
+// Each command loads its code from run/ only when it is called, which keeps start-up short.
+const COMMANDS = [
+  defineServe,
+  defineDiff,
+  defineCheck,
+  defineApply,
+  defineScan,
+  defineMigrate,
+  definePause,
+  defineHistory,
+];
+
+const program = new Command('crd-guard')
+  .description('Stops CustomResourceDefinition changes from destroying data.')
+  .version(manifest.version)
+  .addHelpText('after', '\nExit status: 0 passed, 1 something is denied, 2 could not run.')
+  .showHelpAfterError('Run with --help for usage.')
+  .exitOverride();
+for (const define of COMMANDS) define(program);
+
+// A reader such as `head` may close the pipe early.
+process.stdout.on('error', (error: NodeJS.ErrnoException) => {
+  if (error.code !== 'EPIPE') fail(error);
+});
+
+function fail(error: Error): never {
+  process.stderr.write(`crd-guard: ${error.message.split('\n').map(plain).join('\n  ')}\n`);
+  process.exit(EXIT.couldNotRun);
+}
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  if (!(error instanceof CommanderError)) fail(error as Error);
+  process.exitCode = error.exitCode === 0 ? EXIT.passed : EXIT.couldNotRun;
+}

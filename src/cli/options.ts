@@ -1,0 +1,44 @@
+import { type Command, Option } from 'commander';
+import { DEFAULT_POLICY, type Policy } from '../policy/policy.ts';
+import { type Format, FORMATS } from '../report/render.ts';
+
+export interface PolicyOptions {
+  policy?: string;
+}
+
+export interface ReportOptions extends PolicyOptions {
+  output: Format;
+  failOn: 'deny' | 'warn';
+}
+
+export interface ClusterOptions {
+  kubeconfig?: string;
+  context?: string;
+}
+
+export function withPolicy(command: Command): Command {
+  return command.option('--policy <file>', 'actions and exceptions for the rules');
+}
+
+export function withOutput(command: Command): Command {
+  return command.addOption(
+    new Option('-o, --output <format>', 'format of the report').choices(FORMATS).default('text'),
+  );
+}
+
+export function withReport(command: Command): Command {
+  const failOn = new Option('--fail-on <action>', 'mildest finding that gives exit status 1');
+  return withOutput(withPolicy(command)).addOption(failOn.choices(['deny', 'warn']).default('deny'));
+}
+
+export function withCluster(command: Command): Command {
+  return command
+    .option('--kubeconfig <file>', 'kubeconfig to use (default: $KUBECONFIG, then ~/.kube/config)')
+    .option('--context <name>', 'context of the kubeconfig to use');
+}
+
+export async function loadPolicy({ policy }: PolicyOptions): Promise<Policy> {
+  if (policy === undefined) return DEFAULT_POLICY;
+  const { readPolicy } = await import('../manifests/policy-file.ts');
+  return readPolicy(policy);
+}

@@ -1,0 +1,3 @@
+import type { Command } from 'commander';
+
+export function definePause(_program: Command): void {}

@@ -1,0 +1,5 @@
+import type { Feature, GuardContext } from '../feature.ts';
+
+export function releaseGate(_context: GuardContext): Feature {
+  return {};
+}

@@ -1,0 +1,5 @@
+import type { Feature, GuardContext } from '../feature.ts';
+
+export function schemaHistory(_context: GuardContext): Feature {
+  return {};
+}

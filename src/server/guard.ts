@@ -1,0 +1,80 @@
+import { Counter, Registry } from 'prom-client';
+import type { KubeClient } from '../kube/client.ts';
+import { LiveObjects } from '../kube/live-objects.ts';
+import type { Memory } from '../rules/types.ts';
+import { admit, type ReviewHandler } from './admit.ts';
+import { crdEndpoint } from './crd-endpoint.ts';
+import type { Feature, GuardContext, Recall } from './feature.ts';
+import { decisionLog } from './features/decision-log.ts';
+import { events } from './features/events.ts';
+import { history } from './features/history.ts';
+import { metrics } from './features/metrics.ts';
+import { migrationProof } from './features/migration-proof.ts';
+import { pause } from './features/pause.ts';
+import { releaseGate } from './features/release-gate.ts';
+import { schemaHistory } from './features/schema-history.ts';
+
+const FEATURES: ((context: GuardContext) => Feature)[] = [
+  decisionLog,
+  metrics,
+  migrationProof,
+  schemaHistory,
+  releaseGate,
+  pause,
+  events,
+  history,
+];
+
+export interface GuardOptions extends Pick<GuardContext, 'mode' | 'policy' | 'log'> {
+  client: KubeClient | undefined;
+  /** Defaults to the client's. */
+  namespace: string | undefined;
+}
+
+/** The guard with no HTTP around it. */
+export interface Guard {
+  /** By URL path. */
+  handlers: ReadonlyMap<string, ReviewHandler>;
+  registry: Registry;
+  /** Ends background work and writes what is still to be written. */
+  stop: () => Promise<void>;
+}
+
+export function createGuard(options: GuardOptions): Guard {
+  const context = createContext(options);
+  const features = FEATURES.map((create) => create(context));
+  const recall: Recall = async (before, after, deadline) => {
+    const memory: Memory = {};
+    for (const feature of features) Object.assign(memory, await feature.recall?.(before, after, deadline));
+    return memory;
+  };
+  const endpoints = [crdEndpoint(context, recall), ...features.flatMap(({ endpoint }) => endpoint ?? [])];
+  return {
+    handlers: new Map(endpoints.map((endpoint) => [endpoint.path, admit(endpoint, context, features)])),
+    registry: context.registry,
+    async stop() {
+      await Promise.allSettled(features.flatMap(({ stop }) => stop?.() ?? []));
+    },
+  };
+}
+
+function createContext({ client, namespace, mode, policy, log }: GuardOptions): GuardContext {
+  const registry = new Registry();
+  const stateErrors = new Counter({
+    name: 'crd_guard_state_errors_total',
+    help: "Failures to read or write the guard's state",
+    labelNames: ['state'],
+    registers: [registry],
+  });
+  return {
+    mode,
+    policy,
+    log,
+    registry,
+    cluster: client && { client, namespace: namespace ?? client.namespace, objects: new LiveObjects(client) },
+    onStateError(state, error) {
+      stateErrors.inc({ state });
+      log.error({ state, error: (error as Error).message }, 'could not use the stored state');
+    },
+  };
+}

@@ -1,0 +1,41 @@
+import { defuse, denialMessage, digest, warnings } from '../report/admission.ts';
+import { clip } from '../report/text.ts';
+import { isDenied, type Judgement, wouldDeny } from '../review/verdict.ts';
+import type { AdmissionResponse } from './admission-review.ts';
+import type { Decision } from './feature.ts';
+
+const PAUSE_HINT = 'Or audit instead of enforcing for a while: crd-guard pause --for 1h --reason TEXT';
+
+/** The API server puts the webhook's name in front of each key. */
+const AUDIT_ANNOTATIONS: Record<string, (judgement: Judgement) => boolean> = {
+  'would-deny': wouldDeny,
+  'allowed-by-token': ({ waiver }) => waiver?.by === 'token',
+};
+
+export function replyTo({ request: { uid }, outcome, verdicts, failure }: Decision): AdmissionResponse {
+  if (failure !== undefined) {
+    const message = `crd-guard could not judge this request: ${clip(failure, 400)}`;
+    if (outcome === 'denied') return { uid, ...denial(message) };
+    if (outcome === 'allowed') return { uid, allowed: true, warnings: [message] };
+    const warning = `${message}; it would be denied (audit mode)`;
+    return { uid, allowed: true, warnings: [warning], auditAnnotations: { 'would-deny': message } };
+  }
+  if (verdicts.every(({ judgements }) => judgements.length === 0)) return { uid, allowed: true };
+
+  const lines = warnings(verdicts).map(defuse);
+  const annotations = Object.entries(AUDIT_ANNOTATIONS)
+    .map(([key, pick]) => [key, defuse(digest(verdicts, pick))] as const)
+    .filter(([, text]) => text);
+  const footer = verdicts.filter(isDenied).length > 1 ? PAUSE_HINT : undefined;
+  return {
+    uid,
+    ...(outcome === 'denied' ? denial(denialMessage(verdicts, footer)) : { allowed: true }),
+    ...(lines.length > 0 && { warnings: lines }),
+    ...(annotations.length > 0 && { auditAnnotations: Object.fromEntries(annotations) }),
+  };
+}
+
+/** Always 403: on 409 or 422, `kubectl apply --force` goes on to delete the CRD. */
+function denial(message: string): Omit<AdmissionResponse, 'uid'> {
+  return { allowed: false, status: { code: 403, reason: 'Forbidden', message: defuse(message) } };
+}
