@@ -1,6 +1,7 @@
 import type { Crd } from '../crd/types.ts';
 import { compareCrds } from '../crd/update.ts';
 import { boundsTightened } from './bounds-tightened.ts';
+import { celRuleAdded } from './cel-rule-added.ts';
 import { combinatorChanged } from './combinator-changed.ts';
 import { conversionChanged } from './conversion-changed.ts';
 import { crdDeleted } from './crd-deleted.ts';
@@ -49,6 +50,7 @@ export const RULES: readonly Rule[] = [
   nullableRemoved,
   listTypeChanged,
   combinatorChanged,
+  celRuleAdded,
   helmDowngrade,
   ownerChanged,
   crdStale,

@@ -1,0 +1,48 @@
+import { isTransitionRule, normalizeRuleText } from '../schema/cel/transition.ts';
+import { coerce } from '../schema/coerce.ts';
+import type { Place } from '../schema/compare.ts';
+import type { CelRule, Schema } from '../schema/types.ts';
+import { validationRule } from './shared/validation-rule.ts';
+import type { Prepared, Rule } from './types.ts';
+
+export const celRuleAdded: Rule = validationRule('cel-rule-added', function* (place) {
+  if (!place.after.schema['x-kubernetes-validations']) return;
+  const before = rulesByText(place.before.schema);
+  const after = rulesByText(place.after.schema);
+  const replaced = [...before].filter(([text]) => !after.has(text)).map(([, rule]) => rule);
+
+  for (const [text, rule] of after) {
+    const quoted = rule.rule.replace(/\s+/g, ' ').trim();
+    if (isTransitionRule(rule)) {
+      const notEvaluated = 'a transition rule applies only to future updates';
+      if (!before.has(text)) yield { summary: `new rule ${quoted}`, notEvaluated };
+    } else if (!before.has(text)) {
+      yield { summary: `new rule ${quoted}`, prepare: () => prepare(place, rule, replaced) };
+    } else if (place.gainsDefault) {
+      const summary = `a new default conflicts with the rule ${quoted}`;
+      yield { summary, prepare: () => prepare(place, rule, [rule]), silent: 'unless-used' };
+    }
+  }
+});
+
+function rulesByText(schema: Schema): Map<string, CelRule> {
+  return new Map(schema['x-kubernetes-validations']?.map((rule) => [normalizeRuleText(rule.rule), rule]));
+}
+
+/** A value that fails one of the rule's `predecessors` was already invalid in this way. */
+async function prepare(
+  { parent, before, after }: Place,
+  rule: CelRule,
+  predecessors: CelRule[],
+): Promise<Prepared> {
+  const { compileCelRule } = await import('../schema/cel/index.ts');
+  const program = compileCelRule(rule, after.schema, !parent);
+  if ('notEvaluated' in program) return program;
+  const earlier = predecessors.map((old) => compileCelRule(old, before.schema, !parent));
+  return (value) => {
+    const coerced = coerce(value, after);
+    const result = coerced === null ? 'pass' : program.evaluate(coerced);
+    if (result !== 'fail') return result === 'pass' ? false : undefined;
+    return value === null || !earlier.some((old) => 'evaluate' in old && old.evaluate(value) === 'fail');
+  };
+}
