@@ -21,6 +21,8 @@ function respell(token: string, i: number, tokens: string[]): string {
   }
   // The least int can be written only with its sign attached.
   if (previous === '-' && /^\d/.test(token)) return token;
+  // The parser takes no space inside an empty pair of brackets.
+  if (')]}'.includes(token)) return token;
   if (!/^[a-z_]\w*$/i.test(token)) return ` ${token}`;
   if (isSelector(tokens, i)) return (previous === '?' ? OPTIONAL : PLAIN) + token;
   const isBuiltIn = KEYWORDS.has(token) || (token === 'has' && tokens[i + 1] === '(');
