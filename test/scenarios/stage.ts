@@ -46,8 +46,7 @@ function createStage(cluster: Cluster, helm: HelmMajor, release: string, narrate
     say: (text: string) => narrate(`\n${text}`),
 
     // The steps of the story, which are shown with their output.
-    kubectl: (args: string[], input?: string) =>
-      shown(['kubectl', ...args], cluster.kubectl(args, { input })),
+    kubectl: (args: string[]) => shown(['kubectl', ...args], cluster.kubectl(args)),
     helm: (args: string[]) => shown(['helm', ...args], runHelm(args)),
 
     // Set-up and checks, which are not.
@@ -55,7 +54,6 @@ function createStage(cluster: Cluster, helm: HelmMajor, release: string, narrate
     read,
     /** Installs a version of the chart, or upgrades to it. */
     deploy: (version: string) => succeed(runHelm(['upgrade', '--install', release, chart(version)])),
-    render: async (version: string) => (await succeed(runHelm(['template', release, chart(version)]))).stdout,
     /** Retries, since a new or changed CRD takes effect a moment after it is written. */
     saveBackup: (name: string, spec: object) =>
       eventually(() => apply({ apiVersion: `${group}/v1`, kind: 'Backup', metadata: { name }, spec })),

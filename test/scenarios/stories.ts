@@ -93,26 +93,28 @@ const allow: Scenario = {
   title: 'The allow token lets one loss through, once',
   usesHelm: true,
   async play(stage) {
-    await stage.deploy('1.1.0');
-    await stage.saveBackup('ledger', RETAINED);
-    const applyRelease = async (version: string) =>
-      stage.kubectl(['apply', '--server-side', '--force-conflicts', '-f', '-'], await stage.render(version));
+    const upgradeAndUse = async () => {
+      await stage.deploy('1.1.0');
+      await stage.saveBackup('ledger', RETAINED);
+    };
+    const rollBack = () => stage.helm(['rollback', stage.release, '1']);
+    await stage.deploy('1.0.0');
+    await upgradeAndUse();
 
-    stage.say('Applying the CRD of release 1.0.0 would drop .spec.retentionDays.');
-    const denied = await applyRelease('1.0.0');
+    stage.say('Rolling back would drop .spec.retentionDays.');
+    const denied = await rollBack();
     assertStopped(denied, 'field-removed');
     const command = /kubectl (annotate crd \S+ crd-guard\.dev\/allow=\w+ --overwrite)/.exec(denied.stderr);
     assert.ok(command, `the denial offers no command:\n${denied.stderr}`);
 
     stage.say('After the command from the denial it goes through, and the field really is lost.');
     await succeed(stage.kubectl(command[1]!.split(' ')));
-    await succeed(applyRelease('1.0.0'));
+    await succeed(rollBack());
     await eventually(() => stage.assertIntact('ledger', NIGHTLY));
 
     stage.say('The token stays on the CRD, but does not permit the same change a second time.');
-    await succeed(applyRelease('1.1.0'));
-    await stage.saveBackup('ledger', RETAINED);
-    assertStopped(await applyRelease('1.0.0'), 'field-removed');
+    await upgradeAndUse();
+    assertStopped(await rollBack(), 'field-removed');
     await stage.assertIntact('ledger', RETAINED);
   },
 };
