@@ -1,4 +1,5 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
+import { MILLISECOND, parseGoDuration } from '../schema/formats/time.ts';
 import type { Mode } from '../server/feature.ts';
 import { type PolicyOptions, withPolicy } from './options.ts';
 
@@ -10,7 +11,21 @@ export interface ServeOptions extends PolicyOptions {
   tlsKey?: string;
   kubeconfig?: string;
   namespace?: string;
+  webhook?: string;
+  identitySecret?: string;
+  tlsSecret?: string;
+  tlsLifetime: number;
+  caLifetime: number;
+  readerRole?: string;
+  clientCa?: string;
+  clientName?: string[];
+  shutdownDelay: number;
 }
+
+const HOUR_MS = 3_600_000;
+/** Shorter lives leave no time to rotate, and longer ones overflow a certificate's dates. */
+const LIFETIME_RANGE = { minMs: 10_000, maxMs: 876_000 * HOUR_MS, text: 'from 10s to 876000h' };
+const DELAY_RANGE = { minMs: 0, maxMs: HOUR_MS, text: 'from 0s to 1h' };
 
 export function defineServe(program: Command): void {
   withPolicy(program.command('serve'))
@@ -24,6 +39,30 @@ export function defineServe(program: Command): void {
     .option('--tls-key <file>', 'its private key')
     .option('--kubeconfig <file>', "cluster to look at (default: the pod's, or none)")
     .option('--namespace <name>', "where the guard keeps its state (default: the pod's or the context's)")
+    .option('--client-ca <file>', 'take reviews only from callers with a client certificate from this CA')
+    .option(
+      '--client-name <name>',
+      'common name that the client certificate must have; may be repeated',
+      (name: string, names: string[] | undefined) => [...(names ?? []), name],
+    )
+    .addOption(duration('--shutdown-delay', 'how long to go on serving after SIGTERM', '0s', DELAY_RANGE))
+    .optionsGroup('Set by the chart:')
+    .addOption(
+      new Option(
+        '--webhook <name>',
+        'ValidatingWebhookConfiguration, and Service, whose caBundle and secret path to maintain',
+      ).conflicts(['tlsCert', 'tlsKey']),
+    )
+    .option('--identity-secret <name>', 'Secret in which the replicas share their certificate and that path')
+    .option(
+      '--tls-secret <name>',
+      "Secret to take the certificate from (default: the guard's own CA issues it)",
+    )
+    .addOption(
+      duration('--tls-lifetime', 'life of a certificate that the guard issues', '2160h', LIFETIME_RANGE),
+    )
+    .addOption(duration('--ca-lifetime', "life of the guard's own CA", '87600h', LIFETIME_RANGE))
+    .option('--reader-role <name>', 'ClusterRole to keep at list on the API groups of all CRDs')
     .action(async (options: ServeOptions) => {
       const { runServe } = await import('./run/serve.ts');
       await runServe(options);
@@ -34,4 +73,13 @@ function parsePort(text: string): number {
   if (!/^\d+$/.test(text) || Number(text) > 65_535)
     throw new InvalidArgumentError('It must be from 0 to 65535.');
   return Number(text);
+}
+
+function duration(flag: string, description: string, fallback: string, range: typeof DELAY_RANGE): Option {
+  const parse = (text: string): number => {
+    const ms = Number((parseGoDuration(text) ?? -MILLISECOND) / MILLISECOND);
+    if (ms < range.minMs || ms > range.maxMs) throw new InvalidArgumentError(`It must be ${range.text}.`);
+    return ms;
+  };
+  return new Option(`${flag} <duration>`, description).argParser(parse).default(parse(fallback), fallback);
 }

@@ -1,6 +1,9 @@
 import type { Server, ServerOptions } from 'node:https';
-import { fastify, type FastifyInstance } from 'fastify';
+import type { TLSSocket } from 'node:tls';
+import { fastify, type FastifyInstance, type onRequestHookHandler } from 'fastify';
+import type { Logger } from 'pino';
 import { MalformedReview } from './admission-review.ts';
+import { type CallerRules, refusalOf } from './callers.ts';
 import type { Guard } from './guard.ts';
 
 /** A review holds two CRDs of up to 3 MiB each, which grow when Go escapes `<`, `>` and `&` as six characters. */
@@ -10,8 +13,27 @@ export const MAX_BODY_BYTES = 16 * 2 ** 20;
 const DEFAULT_TIMEOUT_S = 10;
 const MAX_TIMEOUT_S = 30;
 
-export function createApp(guard: Guard, https: ServerOptions): FastifyInstance<Server> {
-  const app = fastify({ https, bodyLimit: MAX_BODY_BYTES });
+/** Longer than the API server's 90 s, so that it never sends a review on a connection that is being closed. */
+const KEEP_ALIVE_MS = 120_000;
+const REFUSAL_LOG_INTERVAL_MS = 60_000;
+
+export interface AppOptions {
+  https: ServerOptions;
+  log: Logger;
+  callers: CallerRules;
+  isReady: () => boolean;
+}
+
+export function createApp(
+  guard: Guard,
+  { https, log, callers, isReady }: AppOptions,
+): FastifyInstance<Server> {
+  const app = fastify({
+    https,
+    bodyLimit: MAX_BODY_BYTES,
+    keepAliveTimeout: KEEP_ALIVE_MS,
+    requestTimeout: 2 * MAX_TIMEOUT_S * 1000,
+  });
 
   // Fastify's own parser refuses `__proto__` and `constructor`, which are legal property names in a CRD.
   app.removeAllContentTypeParsers();
@@ -24,18 +46,35 @@ export function createApp(guard: Guard, https: ServerOptions): FastifyInstance<S
     }
   });
 
+  const onRequest = checkCaller(callers, log);
   for (const [path, handle] of guard.handlers) {
-    app.post<{ Querystring: { timeout?: string } }>(path, (request) =>
+    const route = callers.tokens ? `${path}/:token?` : path;
+    app.post<{ Querystring: { timeout?: string } }>(route, { onRequest }, (request) =>
       handle(request.body, timeoutMs(request.query.timeout)),
     );
   }
   app.get('/healthz', () => 'ok');
-  app.get('/readyz', () => 'ok');
+  app.get('/readyz', (_request, reply) => (isReady() ? reply.send('ok') : reply.code(503).send('not ready')));
   app.get('/metrics', (_request, reply) => {
     void reply.type(guard.registry.contentType);
     return guard.registry.metrics();
   });
   return app;
+}
+
+/** Runs before the body is read, so that a stranger cannot make the guard hold or parse one. */
+function checkCaller(callers: CallerRules, log: Logger): onRequestHookHandler {
+  let loggedAt = -Infinity;
+  return (request, reply, done) => {
+    const { token } = request.params as { token?: string };
+    const refusal = refusalOf(callers, request.socket as TLSSocket, token);
+    if (!refusal) return done();
+    if (Date.now() - loggedAt >= REFUSAL_LOG_INTERVAL_MS) {
+      loggedAt = Date.now();
+      log.warn({ address: request.ip }, `refused a caller: ${refusal}`);
+    }
+    void reply.code(403).send('crd-guard takes reviews from the API server only');
+  };
 }
 
 /** The API server appends `?timeout=10s`, always in whole seconds. */

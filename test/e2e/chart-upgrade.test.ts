@@ -1,0 +1,72 @@
+import { afterAll, afterEach, beforeAll, expect, test } from 'vitest';
+import { installChart, READER_ROLE, WEBHOOK_CONFIGURATION } from '../harness/chart.ts';
+import { installUsedCrd, sendReviews } from '../harness/chart-traffic.ts';
+import { eventually, ok, startControlPlane, succeed } from '../harness/index.ts';
+
+let plane, release;
+
+beforeAll(async () => {
+  plane = await startControlPlane();
+});
+afterEach(() => release?.uninstall());
+afterAll(() => plane?.stop());
+
+test.each([3, 4])(
+  'Helm %i upgrades and server-side apply leave what the guard maintains alone',
+  async (helm) => {
+    const values = { commonLabels: { team: 'platform' } };
+    release = await installChart(plane, { helm, values });
+    await release.startReplica();
+    const traffic = sendReviews(plane, await installUsedCrd(plane), { lanes: 1, pauseMs: 50 });
+    const maintained = async () => ({
+      calls: (await release.webhooks()).slice(0, 2).map(({ clientConfig }) => clientConfig),
+      rules: (await ok(plane.api('GET', READER_ROLE))).rules,
+      identity: (await ok(plane.api('GET', release.identitySecret))).data,
+    });
+    const before = await maintained();
+    const input = await release.render();
+    const kubectl = (...args) =>
+      succeed(plane.kubectl([...args, '--server-side', '--field-manager=gitops', '-f', '-'], { input }));
+
+    await release.upgrade({ ...values, timeoutSeconds: 15, releaseGate: { enabled: true } });
+    await eventually(async () => {
+      expect((await release.webhooks())[2].clientConfig.service.path).toMatch(/^\/validate-helm\/\w{64}$/);
+    });
+    await release.upgrade();
+    await kubectl('apply');
+    const { metadata } = await ok(plane.api('GET', WEBHOOK_CONFIGURATION));
+    await kubectl('apply');
+    expect((await ok(plane.api('GET', WEBHOOK_CONFIGURATION))).metadata).toEqual(metadata);
+    expect(await traffic.stop()).toEqual([]);
+    expect(traffic.count).toBeGreaterThan(0);
+
+    // With the replica gone, nothing that is wiped could be put back unnoticed.
+    await release.killAll();
+    await kubectl('apply');
+    await kubectl('diff');
+    await release.upgrade({ ...values, podLabels: { revision: 'next' } });
+    expect(await maintained()).toEqual(before);
+  },
+);
+
+test('the release gate is sent the start of a release and of an uninstall, and no other Secret', async () => {
+  release = await installChart(plane, { values: { releaseGate: { enabled: true } } });
+  // It fails open, which would hide whether it was called.
+  const closed = [{ op: 'replace', path: '/webhooks/2/failurePolicy', value: 'Fail' }];
+  const secrets = '/api/v1/namespaces/default/secrets';
+  await ok(plane.api('POST', secrets, { metadata: { name: 'old', labels: { owner: 'helm' } } }));
+  expect((await release.webhooks())[2].failurePolicy).toBe('Ignore');
+  await ok(plane.api('PATCH', WEBHOOK_CONFIGURATION, closed, { contentType: 'application/json-patch+json' }));
+  const isSent = async (method, labels) => {
+    const [path, name] = method === 'POST' ? [secrets, 'new'] : [`${secrets}/old`, 'old'];
+    const { body } = await plane.api(method, `${path}?dryRun=All`, { metadata: { name, labels } });
+    return body.kind === 'Status' && body.message.includes('failed calling webhook');
+  };
+  for (const status of ['pending-install', 'pending-upgrade', 'pending-rollback']) {
+    await eventually(() => isSent('POST', { owner: 'helm', status }));
+  }
+  expect(await isSent('PATCH', { status: 'uninstalling' })).toBe(true);
+  expect(await isSent('PATCH', { status: 'deployed' })).toBe(false);
+  expect(await isSent('POST', { owner: 'helm', status: 'deployed' })).toBe(false);
+  expect(await isSent('POST', { status: 'pending-install' })).toBe(false);
+});
