@@ -42,6 +42,7 @@ const FORMATS = new Map<string, Check>([
   ['isbn', (text) => isIsbn10(text) || isIsbn13(text)],
   ['isbn10', isIsbn10],
   ['isbn13', isIsbn13],
+  // These two are enforced from Kubernetes 1.35.
   ['k8slongname', isDnsSubdomain],
   ['k8sshortname', isDnsLabel],
   ['mac', isMac],

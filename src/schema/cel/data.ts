@@ -1,7 +1,7 @@
 import { parseDate, parseDateTime, parseDuration } from '../formats/time.ts';
 import { isObject, own, type JsonObject } from '../json.ts';
 import type { Schema } from '../types.ts';
-import { fail, noteDynamicValue, parsedOnce, spend, unknown } from './evaluation.ts';
+import { dynamic, fail, parsedOnce, spend, unknown } from './evaluation.ts';
 import { Box, mismatch, type List, type Mapping, type Value } from './values.ts';
 
 // An object's JSON as CEL values, typed by its schema and converted only as far as a rule reads.
@@ -155,10 +155,7 @@ function toMapping(json: JsonObject, schema: Schema): Mapping {
 
 export function toValue(json: unknown, schema: Schema): Value {
   if (json === null) return schema.nullable ? null : fail();
-  if (schema['x-kubernetes-int-or-string']) {
-    noteDynamicValue();
-    return typeof json === 'string' ? json : toInt(json);
-  }
+  if (schema['x-kubernetes-int-or-string']) return dynamic(typeof json === 'string' ? json : toInt(json));
   switch (schema.type) {
     case 'string': {
       if (typeof json !== 'string') return fail();

@@ -1,6 +1,6 @@
 // The state of the one evaluation in progress. Evaluation is synchronous, so there is never a second.
 
-/** A step is about one operator on small values. This many take some 25 ms at worst. */
+/** A step is about one operator on small values. This many take some 25 ms. */
 const BUDGET = 1_000_000;
 const THROW_STEPS = 200;
 
@@ -9,15 +9,15 @@ const THROW_STEPS = 200;
 export const FAILURE = new Error('evaluation error');
 /** The value here could be anything. */
 export const UNKNOWN = new Error('unknown value');
-const BUDGET_SPENT = new Error('budget spent');
+const BUDGET_SPENT = new Error('it is too costly');
 
 let remaining = BUDGET;
-let dynamic = false;
+const dynamicValues = new Set<unknown>();
 const results = new Map<unknown, Map<string, unknown>>();
 
 export function resetEvaluation(): void {
   remaining = BUDGET;
-  dynamic = false;
+  if (dynamicValues.size > 0) dynamicValues.clear();
   if (results.size > 0) results.clear();
 }
 
@@ -38,16 +38,18 @@ export function unknown(): never {
 }
 
 /** Notes a value whose type the API server's checker cannot know: int-or-string, or `dyn()`. */
-export function noteDynamicValue(): void {
-  dynamic = true;
+export function dynamic<T>(value: T): T {
+  spend(4);
+  dynamicValues.add(value);
+  return value;
 }
 
 /**
  * Operands of the wrong type. With only static types in play, the API server either has an overload that we lack
  * or refuses the rule, and neither says anything about the object.
  */
-export function typeMismatch(): never {
-  return dynamic ? fail() : unknown();
+export function typeMismatch(operands: unknown[]): never {
+  return operands.some((operand) => dynamicValues.has(operand)) ? fail() : unknown();
 }
 
 /** Charges for parsing a text once an evaluation, since quadratic rules parse the same items over and over. */

@@ -94,7 +94,7 @@ export function is<K extends Kind>(value: Value, kind: K): value is Kinds[K] {
 export function mismatch(...operands: Value[]): never {
   if (operands.some((operand) => is(operand, 'roundedInt') || is(operand, 'unreadable'))) return unknown();
   // A nullable field has the static type of its other values, so null passes the checker too.
-  return operands.includes(null) ? fail() : typeMismatch();
+  return operands.includes(null) ? fail() : typeMismatch(operands);
 }
 
 export function asKind<K extends Kind>(value: Value, kind: K): Kinds[K] {

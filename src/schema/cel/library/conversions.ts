@@ -1,7 +1,7 @@
 import { isUtf8 } from 'node:buffer';
 import { parseDigits } from '../../formats/time.ts';
 import { own } from '../../json.ts';
-import { fail, noteDynamicValue, parsedOnce, spend, unknown } from '../evaluation.ts';
+import { dynamic, fail, parsedOnce, spend, unknown } from '../evaluation.ts';
 import { Box, kindOf, type Kind, type Value } from '../values.ts';
 import { int, uint } from './operators.ts';
 import { overload, type Overload } from './overload.ts';
@@ -102,8 +102,5 @@ export const CONVERSIONS: Overload[] = [
   overload('string', ['bytes'], ({ value }) => decodeUtf8(value)),
   overload('bytes', ['string'], encodeUtf8),
   overload('type', ['any'], (value) => typeNamed(own(TYPE_NAMES, kindOf(value)) ?? '') ?? unknown()),
-  overload('dyn', ['any'], (value) => {
-    noteDynamicValue();
-    return value;
-  }),
+  overload('dyn', ['any'], dynamic),
 ];

@@ -5,7 +5,10 @@ import { dispatch, overload, type Call, type Overload } from './overload.ts';
 
 /** In the worst case, each character of the text visits each instruction of the pattern. */
 function chargeMatch(regex: RE2JS, length: number): void {
-  spend(20 + length * (2 + regex.programSize() / 2));
+  const size = regex.programSize();
+  spend(20 + length * (2 + size / 2));
+  // Names and small patterns stay well below that case. A long text against a large pattern can reach it.
+  if (length > 256 && size > 32) spend((length - 256) * (size - 32) * 2);
 }
 
 function findAll(regex: RE2JS, text: string, limit: number): string[] {
@@ -60,16 +63,21 @@ const compileComputed = parsedOnce(
 
 export const REGEX = regexOverloads(compileComputed);
 
+function compileLiteral(pattern: string): RE2JS {
+  try {
+    return RE2JS.compile(pattern);
+  } catch (cause) {
+    throw new Error('its regular expression is not valid', { cause });
+  }
+}
+
 /** A regex function whose pattern the rule spells out, compiled once. Undefined for any other call. */
 export function literalPatternCall(name: string, literals: (Value | undefined)[]): Call | undefined {
   const isCalled = (each: Overload): boolean =>
     each.name === name && each.parameters.length === literals.length;
   const pattern = literals[1];
   if (typeof pattern !== 'string' || !REGEX.some(isCalled)) return undefined;
-  try {
-    const regex = RE2JS.compile(pattern);
-    return dispatch(regexOverloads(() => regex).filter(isCalled));
-  } catch (cause) {
-    throw new Error('its regular expression is not valid', { cause });
-  }
+  const regex = compileLiteral(pattern);
+  spend(regex.programSize() * 10);
+  return dispatch(regexOverloads(() => regex).filter(isCalled));
 }

@@ -81,6 +81,12 @@ function rewrite(text: string, pattern: RegExp, change: (found: string) => strin
   return text.replace(pattern, change);
 }
 
+function changeCase(text: string, method: 'toLowerCase' | 'toUpperCase'): string {
+  spend(text.length >> 3);
+  if (!/[\u0080-\uffff]/.test(text)) return text[method]();
+  return rewrite(text, /[A-Za-z]+/g, (run) => run[method]());
+}
+
 function quote(text: string): string {
   const escape = (found: string): string => `\\${'abtnvfr'[found.charCodeAt(0) - 7] ?? found}`;
   // oxlint-disable-next-line no-control-regex
@@ -119,8 +125,8 @@ export const STRINGS: Overload[] = [
   overload('.charAt', ['string', 'int'], (text, at) => slice(substring(text, at), 0, 1)),
   overload('.substring', ['string', 'int'], substring),
   overload('.substring', ['string', 'int', 'int'], substring),
-  overload('.lowerAscii', ['string'], (text) => rewrite(text, /[A-Z]+/g, (run) => run.toLowerCase())),
-  overload('.upperAscii', ['string'], (text) => rewrite(text, /[a-z]+/g, (run) => run.toUpperCase())),
+  overload('.lowerAscii', ['string'], (text) => changeCase(text, 'toLowerCase')),
+  overload('.upperAscii', ['string'], (text) => changeCase(text, 'toUpperCase')),
   overload('.trim', ['string'], trim),
   overload('.replace', ['string', 'string', 'string'], replace),
   overload('.replace', ['string', 'string', 'string', 'int'], (text, from, to, n) =>
