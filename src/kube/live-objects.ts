@@ -11,13 +11,34 @@ const MAX_FIRST_PAGES = 16;
 /** Parsing is the bottleneck and has one thread, so more scans at once would only all finish later. */
 const MAX_LONG_SCANS = 2;
 const GLANCE_SIZE = 10;
+/** The control plane can be upgraded under a running guard. */
+const VERSION_LIFE_MS = 60_000;
+const VERSION_WAIT_MS = 1000;
 
 /** The cluster's objects, with a cap on how many lists run at once. */
 export class LiveObjects implements ObjectSource {
   private readonly firstPages = new Limiter(MAX_FIRST_PAGES);
   private readonly longScans = new Limiter(MAX_LONG_SCANS);
 
+  private version: { minor: Promise<number | undefined>; askedAt: number } | undefined;
+
   constructor(private readonly client: KubeClient) {}
+
+  kubernetesMinor(): Promise<number | undefined> {
+    if (!this.version || Date.now() - this.version.askedAt > VERSION_LIFE_MS) {
+      const minor = this.client
+        .request<{ minor: string; emulationMinor?: string }>('/version', {
+          signal: AbortSignal.timeout(VERSION_WAIT_MS),
+        })
+        // Managed clusters answer `34+`.
+        .then(
+          (info) => parseInt(info.emulationMinor ?? info.minor) || undefined,
+          () => undefined,
+        );
+      this.version = { minor, askedAt: Date.now() };
+    }
+    return this.version.minor;
+  }
 
   async *pages(crd: Crd, { version, metadataOnly, glance, signal }: ObjectQuery): AsyncGenerator<ObjectPage> {
     const options = { metadataOnly, signal, firstPageSize: glance ? GLANCE_SIZE : undefined };

@@ -47,7 +47,7 @@ export async function gatherEvidence(
     markBlind(tallies, NO_CLUSTER);
     return tallies;
   }
-  const tools = createProbeTools();
+  const tools = createProbeTools(objects);
   const passes = [...planPasses(crd, tallies)].map(async ([version, pass]) => {
     try {
       if (version === undefined) throw new CouldNotLook('not-served', 'no served version shows them');

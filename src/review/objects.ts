@@ -29,4 +29,6 @@ export interface ObjectQuery {
 /** Where live objects come from. Failures are thrown as `CouldNotLook`. */
 export interface ObjectSource {
   pages(crd: Crd, query: ObjectQuery): AsyncIterable<ObjectPage>;
+  /** The API server's minor version, on which some formats depend. Unknown, it is taken to be the newest. */
+  kubernetesMinor?: () => Promise<number | undefined>;
 }

@@ -78,7 +78,7 @@ function markGainedDefault(place: Place): void {
 function fieldNames(before: Slot, after: Slot): readonly string[] {
   const old = before.schema.properties;
   const next = after.schema.properties;
-  if (before.role !== after.role) {
+  if (before.role !== after.role || (after.role && after.schema.additionalProperties)) {
     return Object.keys({ ...old, ...next, ...impliedFields(before), ...impliedFields(after) });
   }
   if (!old) return next ? Object.keys(next) : NO_NAMES;

@@ -55,19 +55,22 @@ export function* tightenedBounds(before: Schema, after: Schema): Generator<Tight
 
   const wholeOnly = !admits(before, 'number');
   for (const [limit, exclusive, inwards] of RANGE) {
+    if (after[limit] == null) continue;
+    const edge = (schema: Schema): number => inwards * (schema[limit] ?? -inwards * Infinity);
     // Among whole numbers, "above 0" and "at least 1" are the same bound.
-    const edge = (schema: Schema): number =>
-      inwards * (schema[limit] ?? -inwards * Infinity) + (wholeOnly && schema[exclusive] ? 1 : 0);
-    const newlyExclusive = !wholeOnly && after[exclusive] && !before[exclusive];
-    if (after[limit] == null || edge(after) < edge(before)) continue;
-    if (edge(after) === edge(before) && !newlyExclusive) continue;
+    const wholeEdge = (schema: Schema): number => Math.trunc(edge(schema)) + (schema[exclusive] ? 1 : 0);
+    const losesFractions =
+      edge(after) > edge(before) || (edge(after) === edge(before) && after[exclusive] && !before[exclusive]);
+    if (wholeEdge(after) <= wholeEdge(before) && (wholeOnly || !losesFractions)) continue;
     const show = (schema: Schema): string =>
       `${schema[limit] ?? 'none'}${schema[exclusive] ? ' (exclusive)' : ''}`;
     yield isolate(`${limit} goes from ${show(before)} to ${show(after)}`, before, after, limit, exclusive);
   }
-  const oldFactor = before.multipleOf ?? (wholeOnly ? 1 : NaN);
-  if (after.multipleOf != null && !Number.isInteger(oldFactor / after.multipleOf))
-    yield changeOf('multipleOf');
+  const [old, next] = [before.multipleOf ?? (wholeOnly ? 1 : NaN), after.multipleOf];
+  if (next == null || next === old) return;
+  // The API server cuts a factor's fraction off before it tests a whole number, so under 1 none passes.
+  const keepsWholeNumbers = old < 1 || Math.trunc(old) % Math.trunc(next) === 0;
+  if (!Number.isInteger(old / next) || !keepsWholeNumbers) yield changeOf('multipleOf');
 }
 
 export function* narrowedEnum(before: Schema, after: Schema): Generator<Tightening> {
@@ -104,6 +107,16 @@ export function* changedFormat(before: Schema, after: Schema): Generator<Tighten
   if (old === next || own(WIDER_FORMAT, old) === next) return;
   if (!stringFormat(next) || !admits(before, 'string') || !admits(after, 'string')) return;
   yield isolate(`must now have the format ${after.format}`, before, after, 'format');
+}
+
+/** The check of a format that narrows a numeric type. `int64` and `double` narrow nothing. */
+export function numberFormat(
+  type: string | undefined,
+  format: string | undefined,
+): ((value: number) => boolean) | undefined {
+  if (type === 'integer' && format === 'int32') return (value) => value === (value | 0);
+  if (type === 'number' && format === 'float') return (value) => Number.isFinite(Math.fround(value));
+  return undefined;
 }
 
 /** The fields that make an item of the list unique: all of it for a set, undefined where repeats are fine. */

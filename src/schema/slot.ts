@@ -46,9 +46,9 @@ const METADATA_FIELDS: Record<string, Schema> = {
 
 const UNTOUCHED: Slot = { schema: FREE_FORM, unknownFields: 'kept-throughout', role: undefined };
 
-/** `neverPruned` is a CRD's `spec.preserveUnknownFields`, the only case in which a version may lack a schema. */
+/** `neverPruned` is a CRD's `spec.preserveUnknownFields`, which lets a version do without a schema. */
 export function rootSlot(schema: Schema | undefined, neverPruned: boolean): Slot {
-  const start = neverPruned || !schema ? 'kept-throughout' : 'pruned';
+  const start = neverPruned ? 'kept-throughout' : 'pruned';
   return { ...slotBelow(start, schema ?? { type: 'object' }), role: 'resource' };
 }
 
@@ -62,7 +62,9 @@ export function fieldSlot(slot: Slot, name: string): Slot | undefined {
   const implied = own(impliedFields(slot), name);
   if (implied) {
     const role = name === 'metadata' ? 'metadata' : undefined;
-    return { schema: declared ?? implied, unknownFields: 'kept-throughout', role };
+    const values = slot.schema.additionalProperties;
+    const schema = declared ?? (typeof values === 'object' ? values : undefined) ?? implied;
+    return { schema, unknownFields: 'kept-throughout', role };
   }
   if (!declared || slot.role === 'metadata') return otherFieldsSlot(slot);
   return slotBelow(slot.unknownFields, declared);

@@ -1,5 +1,5 @@
 import { Ajv, type AnySchema, type SchemaObject, type ValidateFunction } from 'ajv';
-import { requiredFields, uniqueBy } from './constraints.ts';
+import { numberFormat, requiredFields, uniqueBy } from './constraints.ts';
 import { stringFormat } from './formats.ts';
 import { canonicalJson, isObject, own, sameJson } from './json.ts';
 import { compileRegex } from './regex.ts';
@@ -11,11 +11,14 @@ type Check = (value: never) => boolean;
 /** The keywords that mean the same to Kubernetes and to ajv. Both count a string's length in code points. */
 const SHARED = ['minLength', 'maxLength', 'minItems', 'maxItems', 'minProperties', 'maxProperties'] as const;
 
+/** The minor version of Kubernetes that began to check a format. Earlier ones ignore it. */
+const FORMAT_SINCE: Record<string, number> = { k8sshortname: 34, k8slongname: 34, int32: 36, float: 36 };
+
 /**
  * Compiles schemas as the API server validates them, CEL aside. Values must be coerced first.
  * ajv keeps all that it compiled, so a compiler lives only as long as the work that needs it.
  */
-export function createCompiler(): (schema: Schema) => ValidateFunction {
+export function createCompiler(kubernetesMinor = Infinity): (schema: Schema) => ValidateFunction {
   const ajv = new Ajv({ strict: false, meta: false, validateSchema: false, ownProperties: true });
   // Each holds a function for what Kubernetes reads its own way.
   for (const type of ['string', 'number', 'array', undefined] as const) {
@@ -23,17 +26,20 @@ export function createCompiler(): (schema: Schema) => ValidateFunction {
       checks.every((check) => check(value as never));
     ajv.addKeyword({ keyword: `kubernetes-${type ?? 'any'}`, type, validate, errors: false });
   }
-  return (schema) => ajv.compile(translate(schema));
+  return (schema) => ajv.compile(translate(schema, kubernetesMinor));
 }
 
-function translate(schema: Schema): SchemaObject {
+function translate(schema: Schema, minor: number): SchemaObject {
+  const below = (child: Schema): SchemaObject => translate(child, minor);
+  const formatName = schema.format?.replaceAll('-', '') ?? '';
+  const format = minor >= (own(FORMAT_SINCE, formatName) ?? 0) ? formatName : '';
   const types = VALUE_TYPES.filter((type) => admits(schema, type));
   const untyped = types.length === VALUE_TYPES.length;
   const { additionalProperties: others, properties, items, not } = schema;
-  const fields = Object.entries(properties ?? {}).map(([name, field]) => [name, translate(field)] as const);
+  const fields = Object.entries(properties ?? {}).map(([name, field]) => [name, below(field)] as const);
   const proto = fields.find(([name]) => name === '__proto__');
   const options = (list: Schema[] | undefined): AnySchema[] | undefined =>
-    list?.length ? list.map(translate) : undefined;
+    list?.length ? list.map(below) : undefined;
 
   const keywords = {
     ...Object.fromEntries(SHARED.map((keyword) => [keyword, schema[keyword]])),
@@ -42,14 +48,18 @@ function translate(schema: Schema): SchemaObject {
     properties: Object.fromEntries(fields),
     // ajv skips a property of this name.
     patternProperties: proto && { '^__proto__$': proto[1] },
-    additionalProperties: isObject(others) ? translate(others) : others,
-    items: items && translate(items),
+    additionalProperties: isObject(others) ? below(others) : others,
+    items: items && below(items),
     allOf: options(schema.allOf),
     anyOf: options(schema.anyOf),
     oneOf: options(schema.oneOf),
-    not: not && translate(not),
-    'kubernetes-string': present([patternCheck(schema), stringFormat(schema.format ?? '')]),
-    'kubernetes-number': present([rangeCheck(schema), multipleCheck(schema)]),
+    not: not && below(not),
+    'kubernetes-string': present([patternCheck(schema), stringFormat(format)]),
+    'kubernetes-number': present([
+      rangeCheck(schema),
+      multipleCheck(schema),
+      numberFormat(schema.type, format),
+    ]),
     'kubernetes-array': present([uniquenessCheck(schema)]),
     'kubernetes-any': present([enumCheck(schema)]),
   };

@@ -45,7 +45,9 @@ export function* narrowedTypes(version: string, { changed }: SchemaDiff): Genera
     if (lost.length === 0) continue;
     const summary = `type goes from ${typeName(before)} to ${typeName(after)}`;
     // Declaring a free-form subtree narrows every type in it. One finding at its top stands for them all.
-    const implied = before === FREE_FORM && (place.prunesAllBut || place.parent?.before.schema === FREE_FORM);
+    const { parent } = place;
+    const isBelowTop = before === FREE_FORM && (parent?.prunesAllBut ?? parent?.before.schema === FREE_FORM);
+    const implied = isBelowTop || place.prunesAllBut;
     yield {
       ...loss(version, place, summary, 'breaks', (value) => lost.includes(typeOf(value))),
       silent: implied ? 'unless-used' : undefined,
