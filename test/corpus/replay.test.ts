@@ -1,0 +1,125 @@
+// Replays each project's upgrades with its samples installed, and checks the guard's evidence against the API server.
+import { afterAll, beforeAll, expect, test } from 'vitest';
+import { crdsIn } from '../../src/manifests/crds.ts';
+import { KUBECTL_YAML, parseDocuments } from '../../src/manifests/yaml.ts';
+import { warnings } from '../../src/report/admission.ts';
+import { waive } from '../../src/review/verdict.ts';
+import { survivesIn } from '../differential/oracle.ts';
+import { corpusProjects, corpusReleases, corpusSamples, readCorpus } from '../harness/corpus.ts';
+import { verdictOn } from '../harness/in-process.ts';
+import {
+  type ControlPlane,
+  CRDS,
+  objectPath,
+  ok,
+  startControlPlane,
+  uniqueGroup,
+  waitUntilServed,
+} from '../harness/index.ts';
+
+let plane: ControlPlane;
+let minor: number;
+const totals = { objects: 0, harmed: 0 };
+beforeAll(async () => {
+  plane = await startControlPlane();
+  minor = parseInt((await plane.api('GET', '/version')).body.minor);
+});
+afterAll(() => plane.stop());
+
+/** One version of a CRD in a group of its own, so that no conversion webhook is called. */
+function single(crd: any, version: string) {
+  const entry = crd.spec.versions.find(({ name, served }) => served && name === version);
+  if (!entry) return undefined;
+  const group = uniqueGroup();
+  const versions = [{ name: version, served: true, storage: true, schema: entry.schema }];
+  const spec = { group, scope: crd.spec.scope, names: crd.spec.names, versions };
+  return {
+    apiVersion: crd.apiVersion,
+    kind: crd.kind,
+    metadata: { name: `${spec.names.plural}.${group}` },
+    spec,
+  };
+}
+
+async function created(crd: any, { metadata, apiVersion: _apiVersion, ...content }: any) {
+  const object = {
+    ...content,
+    apiVersion: `${crd.spec.group}/${crd.spec.versions[0].name}`,
+    metadata: { name: metadata.name },
+  };
+  const { status, body } = await plane.api('POST', `${objectPath(crd)}?dryRun=All`, object);
+  return status === 201 ? body : undefined;
+}
+const content = ({ apiVersion: _apiVersion, metadata: _metadata, ...rest }: any) => rest;
+
+async function contradictions(releases: any[], version: string, samples: any[]) {
+  const crds = releases.map((crd) => crd && single(crd, version));
+  for (const crd of crds.filter(Boolean)) await ok(plane.api('POST', CRDS, crd));
+  for (const crd of crds.filter(Boolean)) await waitUntilServed(plane, crd);
+  const steps = crds.slice(1).flatMap((crd, index) =>
+    crd && crds[index]
+      ? [
+          [crds[index], crd],
+          [crd, crds[index]],
+        ]
+      : [],
+  );
+  const checks = steps.flatMap(([before, after]) =>
+    samples.map(async (sample) => {
+      const object = await created(before, sample);
+      if (!object) return [];
+      const result = await created(after, object);
+      const harmed = !result || !survivesIn(content(object), result);
+      const { judgements } = await verdictOn(before, after, { objects: [object], minor });
+      const naming = judgements
+        .filter(({ evidence }) => evidence?.affected)
+        .map(({ finding }) => finding.rule.id);
+      totals.objects++;
+      totals.harmed += Number(harmed);
+      return harmed === naming.length > 0
+        ? []
+        : [
+            `${sample.kind} ${version} ${sample.metadata.name}: harmed ${harmed}, named by [${naming.join()}]`,
+          ];
+    }),
+  );
+  const found = (await Promise.all(checks)).flat();
+  for (const crd of crds.filter(Boolean)) await ok(plane.api('DELETE', `${CRDS}/${crd.metadata.name}`));
+  return found;
+}
+
+test.each(corpusProjects())('%s', async (project) => {
+  const releases = corpusReleases(project).map((name) => crdsIn([{ name, text: readCorpus(name) }]));
+  const samples: any[] = corpusSamples(project).flatMap((name) =>
+    parseDocuments(readCorpus(name), name, KUBECTL_YAML),
+  );
+
+  const found: Promise<string[]>[] = [];
+  for (const name of new Set(releases.flatMap((release) => [...release.keys()]))) {
+    const history = releases.map((release) => release.get(name));
+    for (const [index, after] of history.slice(1).entries()) {
+      if (!after || !history[index]) continue;
+      const lines = warnings([
+        waive(await verdictOn(history[index], after, { objects: [] }), { by: 'audit' }),
+      ]);
+      expect(lines.join('').length).toBeLessThan(4096);
+      expect(lines.join()).not.toContain('unclassified-change');
+    }
+    const { group, names } = history.find(Boolean)!.spec;
+    const own = samples.filter(
+      (sample) =>
+        sample?.kind === names.kind && sample.apiVersion?.startsWith(`${group}/`) && sample.metadata?.name,
+    );
+    for (const apiVersion of new Set(own.map((sample) => sample.apiVersion))) {
+      const inVersion = own.filter((sample) => sample.apiVersion === apiVersion).slice(0, 12);
+      found.push(contradictions(history, apiVersion.split('/')[1], inVersion));
+    }
+  }
+  expect((await Promise.all(found)).flat()).toEqual([]);
+});
+
+test('the replay met both harmed and spared objects', () => {
+  console.log(`${totals.objects} objects taken through a step, ${totals.harmed} harmed`);
+  expect(totals.harmed).toBeGreaterThan(0);
+  expect(totals.objects).toBeGreaterThan(totals.harmed);
+});
