@@ -1,4 +1,4 @@
-import { readFileSync, rmSync } from 'node:fs';
+import { copyFileSync, readFileSync, rmSync } from 'node:fs';
 import { build } from 'esbuild';
 
 const { dependencies } = JSON.parse(readFileSync('package.json', 'utf8')) as {
@@ -24,3 +24,4 @@ await build({
   },
   logLevel: 'warning',
 });
+copyFileSync('src/policy/policy.schema.json', 'dist/policy.schema.json');
