@@ -1,25 +1,17 @@
-import { objectName } from '../crd/objects.ts';
-import type { Crd, KubeObject } from '../crd/types.ts';
+import type { Crd } from '../crd/types.ts';
 import { versionSlot } from '../crd/update.ts';
 import { convertsByWebhook, findVersion, listableVersion } from '../crd/versions.ts';
 import type { Probe, ProbeTools } from '../rules/types.ts';
 import { compareSchemas } from '../schema/compare.ts';
-import { PathIndex } from '../schema/path-index.ts';
+import { createInspector, type Inspector, type Tally } from './inspector.ts';
 import { type BlindCause, CouldNotLook, type ObjectSource } from './objects.ts';
-import { Pacer } from './pacer.ts';
 import { createProbeTools } from './probe-tools.ts';
 
 /** What the live objects say about one finding. */
-export interface Evidence {
+export interface Evidence extends Tally {
   checked: number;
-  affected: number;
-  /** The first few affected objects. */
-  objects: string[];
   /** How many objects there are, when that is known. */
   total?: number;
-  /** Objects for which the test gave no answer. */
-  undecided: number;
-  notEvaluated?: string;
   /** Why not every object was checked. */
   blind?: { kind: BlindCause; reason: string };
 }
@@ -29,7 +21,6 @@ export interface EvidenceOptions {
   signal?: AbortSignal;
 }
 
-const NAMED_OBJECTS = 5;
 const NO_CLUSTER = new CouldNotLook('no-cluster', 'no cluster');
 
 type Tallies = Map<Probe, Evidence>;
@@ -104,55 +95,20 @@ async function runPass(
   const evidences = [...pass.values()];
   const glance = probes.every((probe) => probe.stopsEarly);
   const metadataOnly = probes.every((probe) => probe.version === undefined);
-  const pacer = new Pacer(signal);
-  let inspect: ((object: KubeObject) => void) | undefined;
+  let inspect: Inspector | undefined;
   let checked = 0;
   let total: number | undefined;
   try {
     for await (const { items, remaining } of source.pages(crd, { version, metadataOnly, glance, signal })) {
       total = remaining === undefined ? undefined : checked + items.length + remaining;
       for (const object of items) {
-        inspect ??= await createInspector(pass, tools, pacer);
-        inspect(object);
+        inspect ??= await createInspector(pass, tools, signal);
+        await inspect(object);
         checked++;
-        if (pacer.isDue()) await pacer.rest();
       }
       if (glance && evidences.every((evidence) => evidence.affected > 0)) break;
     }
   } finally {
     for (const evidence of evidences) Object.assign(evidence, { checked, total });
   }
-}
-
-async function createInspector(
-  pass: Tallies,
-  tools: ProbeTools,
-  pacer: Pacer,
-): Promise<(object: KubeObject) => void> {
-  const index = new PathIndex();
-  // An object may hold many values at one path, and counts once.
-  const affected = new Set<Evidence>();
-  const undecided = new Set<Evidence>();
-  for (const [probe, evidence] of pass) {
-    const test = await probe.prepare(tools);
-    if (pacer.isDue()) await pacer.rest();
-    if (typeof test !== 'function') {
-      evidence.notEvaluated = test.notEvaluated;
-      continue;
-    }
-    index.add(probe.path, (value) => {
-      if (affected.has(evidence) || undecided.has(evidence)) return;
-      const harmed = test(value);
-      if (harmed !== false) (harmed ? affected : undecided).add(evidence);
-    });
-  }
-  return (object) => {
-    index.visit(object);
-    for (const evidence of affected) {
-      if (evidence.affected++ < NAMED_OBJECTS) evidence.objects.push(objectName(object));
-    }
-    for (const evidence of undecided) evidence.undecided++;
-    if (affected.size > 0) affected.clear();
-    if (undecided.size > 0) undecided.clear();
-  };
 }

@@ -1,31 +1,37 @@
 import { isObject } from './json.ts';
 import { ITEMS, type Path, type Step } from './path.ts';
 
-type Visitor = (value: unknown) => void;
-
-interface Branch {
-  visitors: Visitor[];
-  children: { step: Step; branch: Branch }[];
+interface Branch<T> {
+  entries: T[];
+  children: { step: Step; branch: Branch<T> }[];
 }
 
-/** Visits many paths in one descent of an object, so the cost follows the object's size, not their number. */
-export class PathIndex {
-  private readonly root: Branch = { visitors: [], children: [] };
-  private readonly branches = new Map<Path, Branch>();
+interface Match<T> {
+  entry: T;
+  value: unknown;
+}
 
-  add(path: Path, visitor: Visitor): void {
-    this.branchAt(path).visitors.push(visitor);
+/** Follows many paths in one descent of an object, and leaves a branch as soon as the object lacks it. */
+export class PathIndex<T> {
+  private readonly root: Branch<T> = { entries: [], children: [] };
+  private readonly branches = new Map<Path, Branch<T>>();
+
+  add(path: Path, entry: T): void {
+    this.branchAt(path).entries.push(entry);
   }
 
-  visit(object: unknown): void {
-    descend(this.root, object);
+  /** Each entry, with each value that the object has at its path. */
+  matches(object: unknown): Match<T>[] {
+    const found: Match<T>[] = [];
+    descend(this.root, object, found);
+    return found;
   }
 
-  private branchAt(path: Path): Branch {
+  private branchAt(path: Path): Branch<T> {
     if (!path.parent) return this.root;
     let branch = this.branches.get(path);
     if (!branch) {
-      branch = { visitors: [], children: [] };
+      branch = { entries: [], children: [] };
       this.branches.set(path, branch);
       this.branchAt(path.parent).children.push({ step: path.step, branch });
     }
@@ -33,17 +39,18 @@ export class PathIndex {
   }
 }
 
-function descend({ visitors, children }: Branch, value: unknown): void {
-  for (const visitor of visitors) visitor(value);
+function descend<T>({ entries, children }: Branch<T>, value: unknown, found: Match<T>[]): void {
+  for (const entry of entries) found.push({ entry, value });
   for (const { step, branch } of children) {
     if (step === ITEMS) {
-      if (Array.isArray(value)) for (const item of value) descend(branch, item);
+      if (Array.isArray(value)) for (const item of value) descend(branch, item, found);
     } else if (!isObject(value)) {
       continue;
     } else if (typeof step === 'string') {
-      if (Object.hasOwn(value, step)) descend(branch, value[step]);
+      if (Object.hasOwn(value, step)) descend(branch, value[step], found);
     } else {
-      for (const key of Object.keys(value)) if (!step.except.includes(key)) descend(branch, value[key]);
+      for (const key of Object.keys(value))
+        if (!step.except.includes(key)) descend(branch, value[key], found);
     }
   }
 }

@@ -12,7 +12,7 @@ type Check = (value: never) => boolean;
 const SHARED = ['minLength', 'maxLength', 'minItems', 'maxItems', 'minProperties', 'maxProperties'] as const;
 
 /** The minor version of Kubernetes that began to check a format. Earlier ones ignore it. */
-const FORMAT_SINCE: Record<string, number> = { k8sshortname: 34, k8slongname: 34, int32: 36, float: 36 };
+const FORMAT_SINCE: Record<string, number> = { k8sshortname: 35, k8slongname: 35, int32: 36, float: 36 };
 
 /**
  * Compiles schemas as the API server validates them, CEL aside. Values must be coerced first.
