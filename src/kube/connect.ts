@@ -1,5 +1,7 @@
-import { existsSync } from 'node:fs';
+import { existsSync, readFileSync } from 'node:fs';
+import { dirname, resolve } from 'node:path';
 import { KubeConfig } from '@kubernetes/client-node/dist/config.js';
+import { load } from 'js-yaml';
 import { getProxyForUrl } from 'proxy-from-env';
 import { KubeClient } from './client.ts';
 import { createTransport } from './transport.ts';
@@ -36,7 +38,18 @@ export function connectWithKubeconfig(files: string[], context?: string): KubeCl
 function loadKubeconfig(file: string): KubeConfig {
   const config = new KubeConfig();
   try {
-    config.loadFromFile(file);
+    // Read once, since the file may be a pipe.
+    const text = readFileSync(file, 'utf8');
+    if (!text.trim()) return config;
+    config.loadFromString(text);
+    config.makePathsAbsolute(dirname(file));
+    // client-node passes over `tokenFile`, but can follow a rotating file as it does in a pod.
+    const { users } = load(text) as { users?: { user?: { tokenFile?: string } }[] };
+    config.users = config.users.map((user, index) => {
+      const tokenFile = users?.[index]?.user?.tokenFile;
+      if (!tokenFile) return user;
+      return { ...user, authProvider: { config: { tokenFile: resolve(dirname(file), tokenFile) } } };
+    });
   } catch (error) {
     // A YAML error quotes the lines around it, which in a kubeconfig are credentials.
     const [firstLine] = (error as Error).message.split('\n');

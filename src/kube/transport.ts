@@ -1,4 +1,4 @@
-import http, { type IncomingMessage } from 'node:http';
+import http, { type IncomingMessage, type OutgoingHttpHeaders } from 'node:http';
 import https from 'node:https';
 import type { KubeConfig } from '@kubernetes/client-node';
 import { KubeError } from './errors.ts';
@@ -17,32 +17,65 @@ export type Transport = (call: HttpCall) => Promise<IncomingMessage>;
 /** Longer than the API server's own limit of 60 s on a request, and than the gap between watch bookmarks. */
 const SILENCE_LIMIT_MS = 90_000;
 
+/** client-node reads files, or runs a plugin whose token has no expiry, each time that it is asked. */
+const CREDENTIALS_LIFE_MS = 60_000;
+
 /** Authenticated HTTP to the current cluster of a kubeconfig. */
 export function createTransport(config: KubeConfig, server: string): Transport {
   const { request, Agent } = server.startsWith('https:') ? https : http;
   // client-node opens a connection per call, which pages ten times slower.
   const keptAlive = new Agent({ keepAlive: true });
-  const proxied = Boolean(config.getCurrentCluster()?.proxyUrl);
   const base = server.replace(/\/+$/, '');
 
-  const send: Transport = async ({ method, target, headers, body, signal }) => {
-    const options: https.RequestOptions = { method, headers: { ...headers, 'user-agent': 'crd-guard' } };
-    // Applied on every call, so that rotated tokens and expired exec credentials are picked up.
-    await config.applyToHTTPSOptions(options);
-    if (!proxied) options.agent = keptAlive;
+  async function authenticate(): Promise<https.RequestOptions> {
+    const options: https.RequestOptions = { headers: { 'user-agent': 'crd-guard' } };
+    try {
+      await config.applyToHTTPSOptions(options);
+    } catch (error) {
+      renewAt = 0;
+      throw new KubeError(`cannot get credentials for ${base}: ${(error as Error).message.trim()}`, 401);
+    }
+    // A token file usually ends in a newline, which no header may hold.
+    const headers = options.headers as Record<string, string>;
+    if (headers['Authorization']) headers['Authorization'] = headers['Authorization'].trim();
+    return config.getCurrentCluster()?.proxyUrl ? options : { ...options, agent: keptAlive };
+  }
+  let credentials: Promise<https.RequestOptions> | undefined;
+  let renewAt = 0;
+
+  async function send(call: HttpCall): Promise<IncomingMessage> {
+    if (!credentials || Date.now() >= renewAt) {
+      renewAt = Date.now() + CREDENTIALS_LIFE_MS;
+      credentials = authenticate();
+    }
+    const { method, target, body, signal } = call;
+    const options = await credentials;
+    const headers = { ...(options.headers as OutgoingHttpHeaders), ...call.headers };
     return new Promise((resolve, reject) => {
-      const call = request(base + target, { ...options, signal, timeout: SILENCE_LIMIT_MS }, resolve);
-      call.on('timeout', () => call.destroy(new Error('no answer')));
-      call.on('error', (error: NodeJS.ErrnoException) => {
-        if (signal?.aborted) reject(error);
+      const sent = request(
+        base + target,
+        { ...options, method, headers, signal, timeout: SILENCE_LIMIT_MS },
+        resolve,
+      );
+      sent.on('timeout', () => sent.destroy(new Error('no answer')));
+      sent.on('error', (error: NodeJS.ErrnoException) => {
         // The server may close an idle connection just as it is reused. Only a read is safe to repeat.
-        else if (call.reusedSocket && error.code === 'ECONNRESET' && method === 'GET') {
-          resolve(send({ method, target, headers, body, signal }));
-        } else
-          reject(new KubeError(`cannot reach the cluster at ${base}: ${error.message || error.code}`, 0));
+        const wasIdle = sent.reusedSocket && !hasReply && error.code === 'ECONNRESET';
+        if (signal?.aborted) reject(error);
+        else if (wasIdle && method === 'GET') resolve(send(call));
+        else reject(new KubeError(`cannot reach the cluster at ${base}: ${error.message || error.code}`, 0));
       });
-      call.end(body);
+      let hasReply = false;
+      sent.once('response', () => (hasReply = true)).end(body);
     });
+  }
+
+  return async (call) => {
+    const response = await send(call);
+    if (response.statusCode !== 401) return response;
+    // The token was rotated or ran out since it was read.
+    response.resume();
+    renewAt = 0;
+    return send(call);
   };
-  return send;
 }
