@@ -1,14 +1,9 @@
-import { copyFileSync, readFileSync, rmSync } from 'node:fs';
+import { copyFileSync, rmSync } from 'node:fs';
 import { build } from 'esbuild';
 
-const { dependencies } = JSON.parse(readFileSync('package.json', 'utf8')) as {
-  dependencies: Record<string, string>;
-};
-
-// Start-up is dominated by loading these, so they are inlined and tree-shaken. The rest load from node_modules.
-const INLINED = ['@exodus/bytes', 'commander', 'js-yaml', 'semver'];
-
 rmSync('dist', { recursive: true, force: true });
+// Libraries are bundled too, and split by command: loading them file by file is most of the start-up time,
+// and client-node's generated API, which is never called, would be most of the memory.
 await build({
   entryPoints: { 'crd-guard': 'src/cli/main.ts' },
   outdir: 'dist',
@@ -17,8 +12,12 @@ await build({
   format: 'esm',
   platform: 'node',
   target: 'node20.19',
-  external: Object.keys(dependencies).filter((name) => !INLINED.includes(name)),
-  // Inlined CommonJS calls require() for Node's own modules.
+  // Only node-fetch asks for it, for a URL class that Node has, and its tables are a third of the cluster client.
+  alias: { 'whatwg-url': 'node:url' },
+  minifyWhitespace: true,
+  minifySyntax: true,
+  lineLimit: 200,
+  // Bundled CommonJS calls require() for Node's own modules.
   banner: {
     js: "import { createRequire as __createRequire } from 'node:module'; const require = __createRequire(import.meta.url);",
   },
