@@ -10,6 +10,6 @@ export const crdDeleted: Rule = {
   *onDelete(crd) {
     // An earlier deletion went through, and its cleanup cannot be stopped.
     if (crd.metadata.deletionTimestamp) return;
-    yield { summary: 'the CRD would be deleted', probe: anyObject('with it go'), silent: 'if-unused' };
+    yield { summary: 'the CRD would be deleted', probe: anyObject('so would'), silent: 'if-unused' };
   },
 };

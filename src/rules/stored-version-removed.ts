@@ -15,6 +15,6 @@ export const storedVersionRemoved: Rule = {
         version,
         summary: 'leaves spec.versions, so objects stored in it could no longer be read',
         advice: `Keep the version, make another the storage version, and run \`${migrateCommand(before)}\` before you drop it.`,
-        probe: anyObject('at stake are'),
+        probe: anyObject('the CRD has'),
       })),
 };
