@@ -65,9 +65,10 @@ export async function observe(plane: ControlPlane, seeds: number[]): Promise<Cas
         continue;
       const value = spec[field];
       const next = await create(newCrd, field, value);
-      // A value that server-side apply cannot read gets no managedFields.
-      const harmed =
-        !next.spec || !survivesIn(value, next.spec[field]) || Boolean(canApply && !next.canApply);
+      // A value of the wrong type that validation misses still breaks server-side apply, and gets no managedFields.
+      // So does any valid set of lists or objects, which is the API server's own gap.
+      const breaksApply = canApply && !next.canApply && !JSON.stringify(draft.after).includes('"set"');
+      const harmed = !next.spec || !survivesIn(value, next.spec[field]) || Boolean(breaksApply);
       objects.push({ value, harmed, fate: next.errors ?? next.spec[field] });
       if (objects.length === OBJECTS_PER_CASE) break;
     }

@@ -18,7 +18,7 @@ function write(name: string, content: string | object) {
   return file;
 }
 const withUser = (name, user) => write(name, { ...admin, users: [{ name: 'test', user }] });
-const listsCrds = (client) => expect(client.request(CRDS)).resolves.toMatchObject({ items: [] });
+const crdsSeenBy = async (client) => (await client.request(CRDS)).items;
 
 test('of several kubeconfigs, the first to set a name wins', async () => {
   const later = write('later', {
@@ -26,7 +26,7 @@ test('of several kubeconfigs, the first to set a name wins', async () => {
     users: [{ name: 'test', user: { token: 'wrong' } }],
     'current-context': 'other',
   });
-  await listsCrds(connectWithKubeconfig([write('empty', ''), plane.kubeconfig, later]));
+  expect(await crdsSeenBy(connectWithKubeconfig([write('empty', ''), plane.kubeconfig, later]))).toEqual([]);
   await expect(connectWithKubeconfig([later, plane.kubeconfig], 'test').request(CRDS)).rejects.toMatchObject({
     status: 401,
   });
@@ -35,7 +35,7 @@ test('of several kubeconfigs, the first to set a name wins', async () => {
 
 test('a token file is read relative to the kubeconfig', async () => {
   write('token', `${admin.users[0].user.token}\n`);
-  await listsCrds(connectWithKubeconfig([withUser('by-file', { tokenFile: 'token' })]));
+  expect(await crdsSeenBy(connectWithKubeconfig([withUser('by-file', { tokenFile: 'token' })]))).toEqual([]);
 });
 
 test('a credential plugin runs once for many requests, and again when its token is refused', async () => {
@@ -49,8 +49,8 @@ test('a credential plugin runs once for many requests, and again when its token 
   );
   const exec = { command: process.execPath, args: [plugin, runs, admin.users[0].user.token] };
   const client = connectWithKubeconfig([withUser('by-plugin', { exec })]);
-  await listsCrds(client);
-  await Promise.all([listsCrds(client), listsCrds(client)]);
+  expect(await crdsSeenBy(client)).toEqual([]);
+  expect(await Promise.all([crdsSeenBy(client), crdsSeenBy(client)])).toEqual([[], []]);
   expect(readFileSync(runs, 'utf8')).toBe('..');
 });
 

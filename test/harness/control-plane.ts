@@ -17,6 +17,7 @@ export interface ControlPlane extends Cluster {
   url: string;
   /** PEM that verifies the API server. */
   ca: string;
+  etcdUrl: string;
   /** A scratch folder that goes with the control plane. */
   dir: string;
   /** A raw request as the administrator, or with `{ token }` as someone else. */
@@ -111,6 +112,7 @@ export async function startControlPlane({ apiServerArgs = [] as string[] } = {})
     ...clusterAt(kubeconfigFor(adminToken), dir),
     url,
     ca,
+    etcdUrl: etcd.url,
     dir,
     api: client.send,
     stored,
