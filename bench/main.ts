@@ -1,0 +1,39 @@
+import { cpus } from 'node:os';
+import { Argument, Command } from 'commander';
+import { type ControlPlane, startControlPlane } from '../test/harness/index.ts';
+import { benchCommands } from './commands.ts';
+import { benchDiff } from './diff.ts';
+import { benchEvidence } from './evidence.ts';
+import { releasePairs } from './inputs.ts';
+import { benchGate, benchMemory, benchReviews } from './reviews.ts';
+
+async function onCluster(work: (plane: ControlPlane) => Promise<void>) {
+  const plane = await startControlPlane();
+  await work(plane).finally(plane.stop);
+}
+
+const PARTS: Record<string, () => Promise<void>> = {
+  reviews: () => benchReviews(pairs, options),
+  diff: () => benchDiff(pairs, options.peerCommand),
+  gate: () => onCluster(benchGate),
+  memory: () => onCluster((plane) => benchMemory(plane, pairs)),
+  evidence: () => onCluster(benchEvidence),
+  commands: benchCommands,
+};
+
+const program = new Command('npm run bench --')
+  .description('Times crd-guard through its real interfaces, beside a baseline and a peer.')
+  .addArgument(new Argument('[parts...]', 'what to measure (default: all)').choices(Object.keys(PARTS)))
+  .option(
+    '--crds <folder>',
+    'real CRDs in place of generated ones: its last two entries by name are two releases',
+  )
+  .option('--peer-url <url>', 'another webhook to send the same reviews to')
+  .option('--peer-ca <file>', "the CA of that webhook's certificate")
+  .option('--peer-command <command>', 'another checker of two files, with {old} and {new} in it')
+  .parse();
+const options = program.opts();
+const pairs = await releasePairs(options.crds);
+
+console.log(`Node ${process.version}, ${cpus().length} cores of ${cpus()[0]?.model}. Times are medians.`);
+for (const part of program.args.length > 0 ? program.args : Object.keys(PARTS)) await PARTS[part]!();
