@@ -42,7 +42,9 @@ export function assertCrd(value: unknown): asserts value is Crd {
 
   const spec = required(crd['spec'], 'spec', 'schema') as JsonObject;
   required(spec['group'], 'spec.group', 'string');
-  optional(spec['scope'], 'spec.scope', 'string');
+  const scope = spec['scope'] ?? 'Cluster';
+  if (scope !== 'Cluster' && scope !== 'Namespaced')
+    throw new MalformedCrd('spec.scope must be Namespaced or Cluster');
   optional(spec['conversion'], 'spec.conversion', 'schema');
   optional(spec['preserveUnknownFields'], 'spec.preserveUnknownFields', 'boolean');
   const names = required(spec['names'], 'spec.names', 'schema') as JsonObject;

@@ -87,5 +87,5 @@ function explain({
 
 function suggest(typed: string, names: string[]): string {
   const shown = typed.slice(0, 100);
-  return `"${shown}". Did you mean "${closest(shown, names)}"?`;
+  return `"${shown}". Did you mean "${closest(shown.normalize('NFKC').toLowerCase(), names)}"?`;
 }

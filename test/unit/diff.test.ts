@@ -94,6 +94,7 @@ describe('bad input gets exit status 2 and its cause', () => {
     ['twice', `${dump(wide)}---\n${dump(crd({}))}`, /widgets.example.com differs from its copy/],
     ['beta', dump({ ...wide, apiVersion: 'apiextensions.k8s.io/v1beta1' }), /beta.yaml:\d+: .*v1beta1/],
     ['shape', dump(crd({ size: { required: true } })), /size.required must be a list of strings/],
+    ['scope', dump(wide).replace('Namespaced', 'namespaced'), /scope must be Namespaced or Cluster/],
     ['aliases', ['l0: &l0 [a]', ...bomb].join('\n'), /aliases expand/],
     ['cycle', 'a: &a [*a]', /cycle.yaml/],
     ['deep', '['.repeat(100_000), /deep.yaml.*nesting/],

@@ -70,6 +70,7 @@ describe('an exception', () => {
 test.each([
   ['rules: { feild-removed: warn }', 'Did you mean "field-removed"?'],
   ['rules: { field-removed: deny-if-use }', 'Did you mean "deny-if-used"?'],
+  ['rules: { field-removed: WARN }', 'Did you mean "warn"?'],
   ['rule: {}', 'Did you mean "rules"?'],
   ['field-removed: warn', 'belongs under "rules:"'],
   ['exceptions: [{ crd: a, reson: b }]', 'exceptions[0]: unknown key "reson". Did you mean "reason"?'],
