@@ -9,7 +9,7 @@ RUN npm ci --ignore-scripts
 COPY tsconfig.json ./
 COPY scripts/build.ts scripts/
 COPY src src
-RUN npm run build && npm ci --omit=dev --ignore-scripts
+RUN npm run build
 
 FROM ${RUNTIME_IMAGE}
 LABEL org.opencontainers.image.title="crd-guard" \
@@ -17,7 +17,7 @@ LABEL org.opencontainers.image.title="crd-guard" \
       org.opencontainers.image.licenses="Apache-2.0"
 ENV NODE_ENV=production
 WORKDIR /app
-COPY --from=build /app/node_modules node_modules
+# The bundle holds its libraries.
 COPY --from=build /app/dist dist
 COPY package.json LICENSE ./
 # Numeric, so that the kubelet can verify runAsNonRoot.
