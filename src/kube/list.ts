@@ -1,3 +1,4 @@
+import { objectName } from '../crd/objects.ts';
 import type { KubeObject } from '../crd/types.ts';
 import type { KubeClient } from './client.ts';
 import { hasStatus } from './errors.ts';
@@ -6,6 +7,8 @@ export interface ListOptions {
   /** Leaves out everything but `metadata`, which is far cheaper for large objects. */
   metadataOnly?: boolean;
   firstPageSize?: number;
+  /** For objects whose sizes differ so much that one page says little about the next. */
+  maxPageSize?: number;
   labelSelector?: string;
   signal?: AbortSignal;
 }
@@ -28,30 +31,44 @@ export const METADATA_LIST = 'application/json;as=PartialObjectMetadataList;g=me
 const PAGE_BYTES = 1_500_000;
 const MAX_PAGE_SIZE = 1000;
 const FIRST_PAGE_SIZE = 50;
+const MAX_RESTARTS = 5;
 
 /** Lists a collection with one page in memory at a time. */
 export async function* listPages<T = KubeObject>(
   client: KubeClient,
   path: string,
-  { metadataOnly, firstPageSize = FIRST_PAGE_SIZE, labelSelector, signal }: ListOptions = {},
+  options: ListOptions = {},
 ): AsyncGenerator<Page<T>> {
+  const { metadataOnly, maxPageSize = MAX_PAGE_SIZE, labelSelector, signal } = options;
   const accept = metadataOnly ? METADATA_LIST : undefined;
-  let limit = firstPageSize;
+  let limit = Math.min(options.firstPageSize ?? FIRST_PAGE_SIZE, maxPageSize);
   let token: string | undefined;
-  do {
+  let restarts = 0;
+  let lastKey = '';
+  for (;;) {
     try {
       const query = { limit, continue: token, labelSelector };
       const { body, bytes } = await client.exchange<ListBody<T>>(path, { query, accept, signal });
-      const items = body.items ?? [];
+      const listed = body.items ?? [];
       token = body.metadata.continue || undefined;
-      limit = Math.max(1, Math.min(MAX_PAGE_SIZE, Math.floor((PAGE_BYTES * items.length) / bytes)));
+      limit = Math.max(1, Math.min(maxPageSize, Math.floor((PAGE_BYTES * listed.length) / bytes)));
+      // Objects come in the order of their keys, so a list that started again skips what it already gave.
+      const items = restarts > 0 ? listed.filter((item) => keyOf(item) > lastKey) : listed;
+      const last = items.at(-1);
+      if (last) lastKey = keyOf(last);
       const remaining = token ? body.metadata.remainingItemCount : 0;
       yield { items, remaining, resourceVersion: body.metadata.resourceVersion };
+      if (!token) return;
     } catch (error) {
-      // An expired token comes back with a fresh one that goes on from the same key in a newer snapshot.
-      const renewed = hasStatus(error, 410) ? error.details.metadata?.continue : undefined;
-      if (!renewed || renewed === token) throw error;
-      token = renewed;
+      if (!hasStatus(error, 410) || !token) throw error;
+      // An expired token usually comes back with a fresh one that goes on from the same key in a newer snapshot.
+      const renewed = error.details.metadata?.continue;
+      token = renewed && renewed !== token ? renewed : undefined;
+      if (!token && ++restarts > MAX_RESTARTS) throw error;
     }
-  } while (token);
+  }
+}
+
+function keyOf(item: unknown): string {
+  return objectName(item as KubeObject);
 }

@@ -1,3 +1,4 @@
+import type { Retirement } from '../crd/storage-record.ts';
 import type { Crd } from '../crd/types.ts';
 import type { CrdUpdate } from '../crd/update.ts';
 import type { Path } from '../schema/path.ts';
@@ -14,12 +15,14 @@ export interface Rule {
   advice: string;
   onUpdate?: (update: CrdUpdate, memory: Memory) => Iterable<Observation>;
   onDelete?: (crd: Crd) => Iterable<Observation>;
+  /** The risks of a CRD as it stands in a cluster. */
+  onScan?: (crd: Crd) => Iterable<Observation>;
 }
 
 /** What a running guard remembers of a CRD. Without one, all of it is missing. */
 export interface Memory {
-  /** By version: objects with a higher resourceVersion are not stored in it. */
-  watermarks?: Readonly<Record<string, string>>;
+  /** By version, for those that are stored but no longer the storage version. */
+  retired?: Readonly<Record<string, Retirement>>;
   /** Whether the CRD had the new schemas before it had its current ones. */
   hadSchemasBefore?: boolean;
 }
@@ -39,6 +42,8 @@ export interface Observation {
   silent?: 'if-unused' | 'unless-used';
   /** Why objects cannot settle this. Such a finding never denies. */
   notEvaluated?: string;
+  /** In a scan: the wording that is known only once the probe has seen the objects. */
+  afterProbe?: () => Partial<Pick<Observation, 'version' | 'summary'>>;
 }
 
 export interface Finding extends Observation {

@@ -1,0 +1,117 @@
+import { afterAll, afterEach, beforeAll, expect, test } from 'vitest';
+import {
+  type ControlPlane,
+  crdPath,
+  eventually,
+  type Guard,
+  type GuardOptions,
+  limitedUser,
+  objectPath,
+  ok,
+  startControlPlane,
+  startGuard,
+  testReview,
+} from '../../harness/index.ts';
+import { readState, rewrite, STATE, switchTo, touchSpec, watermarked, widgets } from './support.ts';
+
+let plane: ControlPlane;
+const guards: Guard[] = [];
+
+beforeAll(async () => {
+  plane = await startControlPlane();
+});
+afterEach(() => Promise.all(guards.splice(0).map((guard) => guard.stop())));
+afterAll(() => plane?.stop());
+
+async function replica(options: GuardOptions = { plane }) {
+  guards.push(await startGuard(options));
+  return guards.at(-1)!;
+}
+
+async function allowsTrim(guard: Guard, crd: any) {
+  const live = await ok(plane.api('GET', crdPath(crd)));
+  const trimmed = { ...live, status: { ...live.status, storedVersions: ['v2'] } };
+  return (await guard.review(testReview(live, trimmed, { subResource: 'status' }))).allowed;
+}
+
+async function migrated() {
+  const { crd, names } = await widgets(plane, 1);
+  await switchTo(plane, crd, 'v2');
+  await watermarked(plane, crd);
+  await rewrite(plane, crd, names);
+  return crd;
+}
+
+const stateErrors = (guard: Guard) => guard.logs().filter(({ state }) => state === 'watermarks');
+const reader = (...verbs: string[]) => limitedUser(plane, [{ apiGroups: ['*'], resources: ['*'], verbs }]);
+
+test('a watermark outlives the guard and edits made while it was down, but not a switch back and forth', async () => {
+  const first = await replica();
+  const [edited, flipped, deleted] = await Promise.all([migrated(), migrated(), migrated()]);
+  const before = await readState(plane);
+  await first.kill();
+
+  for (let edits = 0; edits < 3; edits++) await touchSpec(plane, edited);
+  await switchTo(plane, flipped, 'v1');
+  await eventually(async () => {
+    await rewrite(plane, flipped, ['w0']);
+    return (await plane.storedVersion(flipped, 'w0')) === 'v1';
+  });
+  await switchTo(plane, flipped, 'v2');
+  await ok(plane.api('DELETE', crdPath(deleted)));
+
+  const second = await replica();
+  expect([await allowsTrim(second, edited), await allowsTrim(second, flipped)]).toEqual([true, false]);
+  expect(await watermarked(plane, edited)).toBe(before[edited.metadata.uid].retired.v1.watermark);
+  await watermarked(plane, flipped);
+  expect(await allowsTrim(second, flipped)).toBe(false);
+  await eventually(async () => expect(await readState(plane)).not.toHaveProperty(deleted.metadata.uid));
+  expect(stateErrors(second)).toEqual([]);
+});
+
+test("a replica that cannot watch uses another's watermark, and no outdated one", async () => {
+  const watcher = await replica();
+  const blind = await replica({ plane: await reader('get', 'list') });
+  const crd = await migrated();
+  expect(await allowsTrim(blind, crd)).toBe(true);
+  await watcher.stop();
+  await switchTo(plane, crd, 'v1');
+  await switchTo(plane, crd, 'v2');
+  expect(await allowsTrim(blind, crd)).toBe(false);
+});
+
+test('a guard that cannot write its state works from memory', async () => {
+  const guard = await replica({ plane: await reader('get', 'list', 'watch') });
+  const { crd } = await widgets(plane, 1);
+  await switchTo(plane, crd, 'v2');
+  await eventually(() => stateErrors(guard).length > 0);
+  expect(await allowsTrim(guard, crd)).toBe(false);
+  let size = 0;
+  await eventually(async () => {
+    await ok(plane.api('PATCH', objectPath(crd, 'w0'), { spec: { size: ++size } }));
+    return allowsTrim(guard, crd);
+  });
+  expect(await readState(plane)).not.toHaveProperty(crd.metadata.uid);
+});
+
+test.each([
+  ['not JSON', () => '{'],
+  ['of the wrong shape', (uid: string) => JSON.stringify({ [uid]: { retired: { v1: { watermark: '0' } } } })],
+])('state that is %s approves nothing and is replaced', async (_, damage) => {
+  const { crd } = await widgets(plane, 1);
+  await switchTo(plane, crd, 'v2');
+  await ok(plane.api('PATCH', STATE, { data: { state: damage(crd.metadata.uid) } }));
+  const guard = await replica();
+  expect(await allowsTrim(guard, crd)).toBe(false);
+  await watermarked(plane, crd);
+  expect(await allowsTrim(guard, crd)).toBe(false);
+  expect(stateErrors(guard)[0].error).toContain('damaged');
+});
+
+test('the guard keeps its watermarks and sees new switches after the API server restarts', async () => {
+  const guard = await replica();
+  const earlier = await migrated();
+  await plane.restartApiServer();
+  const later = await migrated();
+  expect([await allowsTrim(guard, earlier), await allowsTrim(guard, later)]).toEqual([true, true]);
+});
