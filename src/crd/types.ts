@@ -30,6 +30,7 @@ export interface CrdVersion {
   name: string;
   served?: boolean;
   storage?: boolean;
+  deprecated?: boolean;
   schema?: { openAPIV3Schema?: Schema };
   subresources?: { status?: object; scale?: object };
   selectableFields?: { jsonPath: string }[];

@@ -1,0 +1,42 @@
+import { concurrently } from '../../kube/concurrently.ts';
+import { Migrator, type Sighting } from '../../kube/migration/migrate.ts';
+import { selectCrds } from '../../kube/select-crds.ts';
+import { type MigrationResult, renderMigration } from '../../report/migration.ts';
+import { connect } from '../cluster.ts';
+import type { MigrateFlags } from '../migrate.ts';
+import { loadPolicy } from '../options.ts';
+import { EXIT, paint } from '../output.ts';
+import { Progress } from '../progress.ts';
+
+const CRDS_AT_ONCE = 8;
+
+export async function runMigrate(names: string[], options: MigrateFlags): Promise<void> {
+  const { dryRun = false, concurrency, output } = options;
+  const policy = await loadPolicy(options);
+  const client = connect(options);
+  // Seeing all CRDs first finds a mistyped name before any write, and lets them settle together.
+  const sightings: Sighting[] = [];
+  for await (const { metadata } of selectCrds(client, names, true)) {
+    const { name, uid, generation } = metadata;
+    sightings.push({ metadata: { name, uid, generation }, at: performance.now() });
+  }
+
+  const progress = new Progress();
+  const results: MigrationResult[] = [];
+  const onProgress = (text: string): void =>
+    progress.update(
+      sightings.length > 1 ? `${results.length} of ${sightings.length} CRDs done; ${text}` : text,
+    );
+  const migrator = new Migrator(client, { policy, dryRun, concurrency, onProgress });
+  await concurrently(sightings.values(), CRDS_AT_ONCE, async (sighting) => {
+    results.push(await migrator.migrate(sighting));
+  });
+  progress.clear();
+
+  results.sort((a, b) => (a.name < b.name ? -1 : 1));
+  process.stdout.write(renderMigration(results, dryRun, output, paint));
+  const failed = results.filter(({ outcome }) => outcome === 'failed');
+  for (const { name, reason } of failed) progress.note(`crd-guard: ${name}: ${reason}`);
+  const isRefused = results.some(({ outcome }) => outcome === 'refused');
+  process.exitCode = failed.length > 0 ? EXIT.couldNotRun : isRefused ? EXIT.denied : EXIT.passed;
+}

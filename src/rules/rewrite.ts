@@ -1,0 +1,61 @@
+// What rewriting a CRD's objects in its storage version would prune.
+import type { Crd, CrdVersion } from '../crd/types.ts';
+import { versionSlot } from '../crd/update.ts';
+import { convertsByWebhook, listableVersion, storageVersion, storedVersions } from '../crd/versions.ts';
+import { compareSchemas } from '../schema/compare.ts';
+import { isObject, own } from '../schema/json.ts';
+import { formatPath, ITEMS, type Path, ROOT } from '../schema/path.ts';
+import { prunedFreeForm, removedFields } from './shared/schema-loss.ts';
+import type { Finding } from './types.ts';
+import { versionLossy } from './version-lossy.ts';
+
+/** Without a conversion webhook, a field survives only if both the version written through and the stored one keep it. */
+export function findInRewrite(crd: Crd): Finding[] {
+  if (convertsByWebhook(crd)) return [];
+  const targets = new Set(
+    [storageVersion(crd), listableVersion(crd)].filter((version) => version !== undefined),
+  );
+  // A trim by hand may have left objects in a version that is no longer listed as stored.
+  return crd.spec.versions.flatMap((source) =>
+    [...targets].flatMap((target) => (target === source ? [] : lossesBetween(crd, source, target))),
+  );
+}
+
+function lossesBetween(crd: Crd, source: CrdVersion, target: CrdVersion): Finding[] {
+  const diff = compareSchemas(versionSlot(crd, source), versionSlot(crd, target));
+  const isStored = storedVersions(crd).includes(source.name);
+  return [...removedFields(source.name, diff), ...prunedFreeForm(source.name, diff)].map((loss) => ({
+    ...loss,
+    rule: versionLossy,
+    summary: `${loss.summary} by a rewrite through ${target.name}`,
+    advice: source.served
+      ? `Give ${target.name} those fields, convert with a webhook, or clear them through ${source.name} first.`
+      : `Serve ${source.name} again, so that its objects can be checked, or give ${target.name} those fields.`,
+    silent: isStored ? (loss.silent ?? 'if-unused') : 'unless-used',
+  }));
+}
+
+/** The tops of the content that an object had before a conversion and lacks after it. */
+export function lostPaths(before: unknown, after: unknown, path: Path = ROOT): string[] {
+  if (!holdsData(before)) return [];
+  if (after == null) return [formatPath(path)];
+  if (Array.isArray(before) && Array.isArray(after)) {
+    // A conversion may reorder a list, so an item is whole if any item has all of its fields.
+    const isWhole = (item: unknown): boolean => after.some((other) => lostPaths(item, other).length === 0);
+    const items = { parent: path, step: ITEMS } as const;
+    if (after.length < before.filter(holdsData).length) return [formatPath(items)];
+    return before.flatMap((item, index) => {
+      const lost = lostPaths(item, after[index], items);
+      return lost.length === 0 || isWhole(item) ? [] : lost;
+    });
+  }
+  if (!isObject(before) || !isObject(after)) return [];
+  return Object.entries(before).flatMap(([step, value]) =>
+    path === ROOT && step === 'metadata' ? [] : lostPaths(value, own(after, step), { parent: path, step }),
+  );
+}
+
+/** Webhooks written in Go leave out zero values, which they read back the same. */
+function holdsData(value: unknown): boolean {
+  return typeof value === 'object' && value !== null ? Object.values(value).some(holdsData) : Boolean(value);
+}

@@ -1,0 +1,44 @@
+import { expect, test } from 'vitest';
+import { createRepair } from '../../../src/crd/managed-fields.ts';
+import { lostPaths } from '../../../src/rules/rewrite.ts';
+
+const repair = createRepair({
+  spec: {
+    group: 'example.com',
+    versions: ['v1beta1', 'v1', 'v2alpha1'].map((name) => ({ name, served: true, storage: name === 'v1' })),
+  },
+} as any);
+const entry = (version: string, fieldsV1: object = {}, rest = {}) => ({
+  manager: 'operator',
+  operation: 'Update',
+  apiVersion: `example.com/${version}`,
+  fieldsV1,
+  ...rest,
+});
+
+test('entries of the storage version and of a served successor need no repair', () => {
+  expect(repair({ name: 'a', managedFields: [entry('v1'), entry('v2alpha1')] })).toBeUndefined();
+});
+
+test('entries that come to share a key are merged, and others are not', () => {
+  const managedFields = [
+    entry('v1alpha1', { 'f:spec': {} }),
+    entry('v1beta1', { 'f:spec': { 'f:a': {} } }),
+    entry('v1beta1', { 'f:status': {} }, { subresource: 'status' }),
+  ];
+  expect(repair({ name: 'a', managedFields })).toEqual([
+    entry('v1', { 'f:spec': { '.': {}, 'f:a': {} } }),
+    entry('v1', { 'f:status': {} }, { subresource: 'status' }),
+  ]);
+});
+
+test.each([
+  ['a subtree', { a: { b: 1, c: 2 } }, {}, ['.spec.a']],
+  ['a field of an item', { l: [{ a: 1, b: 2 }] }, { l: [{ a: 1 }] }, ['.spec.l[*].b']],
+  ['an item', { l: ['a', 'b'] }, { l: ['a'] }, ['.spec.l[*]']],
+  ['nothing in a reordered list', { l: [{ a: 1 }, { b: 1 }] }, { l: [{ b: 1 }, { a: 1 }] }, []],
+  ['nothing in zero values', { a: 0, b: '', c: { d: false }, e: [] }, {}, []],
+  ['nothing in a respelled value', { every: '60s' }, { every: '1m0s' }, []],
+])('a conversion loses %s', (_, before, after, expected) => {
+  expect(lostPaths({ spec: before }, { spec: after })).toEqual(expected);
+});
