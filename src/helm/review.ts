@@ -1,0 +1,80 @@
+import type { Crd } from '../crd/types.ts';
+import { isDowngrade } from '../crd/version-order.ts';
+import { judge, type JudgeOptions } from '../review/judge.ts';
+import { presentedTokens } from '../review/token.ts';
+import type { Verdict } from '../review/verdict.ts';
+import { staleFinding } from '../rules/crd-stale.ts';
+import { helmDowngrade } from '../rules/helm-downgrade.ts';
+import { findInDeletion, findInUpdate } from '../rules/index.ts';
+import { chartTakeover, ownerChanged } from '../rules/owner-changed.ts';
+import { shellWord } from '../rules/shared/commands.ts';
+import type { Finding } from '../rules/types.ts';
+import { RESOURCE_POLICY } from './manifest.ts';
+import type { Proposal, Step } from './plan.ts';
+
+export interface ReviewedStep extends Step {
+  verdict: Verdict;
+}
+
+/** Leaves room for the words around the command in a reply's line of advice. */
+const MAX_NAMES_IN_ADVICE = 400;
+
+/** Judges each step as the CRD webhook will, and adds what only the whole release shows. */
+export function reviewSteps(
+  proposal: Proposal,
+  steps: Step[],
+  options: JudgeOptions,
+): Promise<ReviewedStep[]> {
+  const deleted = steps.filter(({ change }) => change === 'delete').map(({ name }) => name);
+  const findings = steps.map((step) => webhookFindings(step, deleted));
+  // A notice on the release is given once, on one of its CRDs, unless their own labels have raised it.
+  const raised = new Set(findings.flat().map(({ rule }) => rule));
+  const notices = chartNotices(proposal).filter(({ rule }) => !raised.has(rule));
+  const bearer = steps.find(({ change }) => change === 'update') ?? steps[0];
+
+  return Promise.all(
+    steps.map(async (step, index) => {
+      const crd = { before: (step.live ?? step.manifest) as Crd, after: step.after };
+      const ownNotices = [
+        ...(step === bearer ? notices : []),
+        ...(step.change === 'leave stale' ? [staleFinding(!step.live, proposal.applyArguments)] : []),
+      ];
+      // Judged apart, since the webhook's token is a hash of the findings that the webhook sees.
+      const asWebhook = await judge({ ...crd, findings: findings[index] ?? [] }, options);
+      return { ...step, verdict: join(asWebhook, await judge({ ...crd, findings: ownNotices }, options)) };
+    }),
+  );
+}
+
+function webhookFindings({ name, change, live, after }: Step, deleted: string[]): Finding[] {
+  if (!live) return [];
+  if (change === 'update' && after) return findInUpdate(live, after);
+  if (change !== 'delete') return [];
+  const all = deleted.map(shellWord).join(' ');
+  const [names, likewise] =
+    all.length <= MAX_NAMES_IN_ADVICE ? [all, ''] : [shellWord(name), ' (and so for each of the others)'];
+  const advice = `Helm deletes a CRD that leaves the release's templates. To keep it${likewise}: kubectl annotate crd ${names} ${RESOURCE_POLICY}=keep --overwrite`;
+  return findInDeletion(live).map((finding) => ({ ...finding, advice }));
+}
+
+function chartNotices({ charts }: Proposal): Finding[] {
+  if (!charts) return [];
+  const { before, after } = charts;
+  if (before.name !== after.name) return [{ rule: ownerChanged, ...chartTakeover(before.name, after.name) }];
+  if (!isDowngrade(before.version, after.version)) return [];
+  const summary = `the release's chart ${after.name} goes down from ${before.version} to ${after.version}`;
+  return [{ rule: helmDowngrade, summary }];
+}
+
+/** One verdict from two on the same CRD. The annotation takes a list of tokens, so one command serves both. */
+export function join(first: Verdict, second: Verdict): Verdict {
+  const all = [...first.judgements, ...second.judgements];
+  const needed = [first.token, second.token].filter(Boolean);
+  const isPartlyAllowed = needed.length > 0 && all.some(({ waiver }) => waiver?.by === 'token');
+  const tokens = isPartlyAllowed ? [...presentedTokens(first.crd).filter(Boolean), ...needed] : needed;
+  return {
+    crd: first.crd,
+    judgements: all.sort((a, b) => Number(b.action === 'deny') - Number(a.action === 'deny')),
+    token: tokens.join(',') || undefined,
+  };
+}
