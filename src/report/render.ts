@@ -11,7 +11,33 @@ export function render(report: Report, format: Format, paint: Paint): string {
   const blocks = sections(report).map(([crd, findings]) =>
     format === 'text' ? textSection(crd, findings, paint) : markdownSection(crd, findings),
   );
+  const listed = report.crds.filter(({ owner }) => owner !== undefined);
+  if (listed.length > 0) blocks.unshift(format === 'text' ? textList(listed, paint) : markdownList(listed));
   return `${[...blocks, summary(report)].join('\n\n')}\n`;
+}
+
+function textList(crds: ReportCrd[], paint: Paint): string {
+  const rows = [
+    ['CRD', 'CHANGE', 'OWNER', ''],
+    ...crds.map(({ name, change, owner, note }) =>
+      [name, change, owner ?? '-', note ? `(${note})` : ''].map(plain),
+    ),
+  ];
+  const widths = [0, 1, 2].map((column) => Math.max(...rows.map((row) => row[column]?.length ?? 0)));
+  const [head = '', ...lines] = rows.map((row) =>
+    row
+      .map((text, column) => text.padEnd(widths[column] ?? 0))
+      .join('  ')
+      .trimEnd(),
+  );
+  return [paint('dim', head), ...lines].join('\n');
+}
+
+function markdownList(crds: ReportCrd[]): string {
+  const rows = crds.map(
+    ({ name, change, owner, note }) => `| ${cell(name)} | ${change} | ${cell(owner)} | ${cell(note)} |`,
+  );
+  return ['| CRD | Change | Owner | Note |', '| --- | --- | --- | --- |', ...rows].join('\n');
 }
 
 function sections({ crds, findings }: Report): [ReportCrd, ReportFinding[]][] {
@@ -23,11 +49,11 @@ function sections({ crds, findings }: Report): [ReportCrd, ReportFinding[]][] {
   });
 }
 
-function summary({ crds, findings }: Report): string {
+function summary({ crds, findings, outcome }: Report): string {
   const denied = findings.filter(({ action }) => action === 'deny').length;
-  const outcome =
+  const result =
     findings.length === 0 ? 'no findings' : `${denied} denied, ${count(findings.length - denied, 'warning')}`;
-  return `${count(crds.length, 'CRD')} checked: ${outcome}.`;
+  return `${count(crds.length, 'CRD')} checked: ${result}.${outcome ? ` ${outcome}` : ''}`;
 }
 
 function adviceOf(findings: ReportFinding[]): string[] {
@@ -45,7 +71,6 @@ function textSection({ name, allow }: ReportCrd, findings: ReportFinding[], pain
 }
 
 function markdownSection({ name, allow }: ReportCrd, findings: ReportFinding[]): string {
-  const cell = (text: string | null): string => (text ? code(text).replaceAll('|', '\\|') : '');
   const rows = findings.map(
     ({ action, rule, version, path, message }) =>
       `| ${action === 'deny' ? '**deny**' : action} | ${rule} | ${cell(version)} | ${cell(path)} | ${cell(message)} |`,
@@ -62,6 +87,10 @@ function markdownSection({ name, allow }: ReportCrd, findings: ReportFinding[]):
     '',
     ...advice.map((text) => `- ${text}`),
   ].join('\n');
+}
+
+function cell(text: string | null | undefined): string {
+  return text ? code(text).replaceAll('|', '\\|') : '';
 }
 
 /** A code span is the one place where Markdown makes no link, mention or markup of any text. */

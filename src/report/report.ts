@@ -17,6 +17,9 @@ export interface ReportCrd {
   name: string;
   /** What happens to the CRD, such as `update` or `delete`. */
   change: string;
+  /** Who manages it in the cluster, or null. Reports that give this list every CRD, with findings or not. */
+  owner?: string | null;
+  note?: string;
   /** The command that lets its denied findings through once. */
   allow?: string;
 }
@@ -24,6 +27,8 @@ export interface ReportCrd {
 export interface Report {
   findings: ReportFinding[];
   crds: ReportCrd[];
+  /** What the command did, as a sentence. */
+  outcome?: string;
 }
 
 export function reportFindings({ crd, judgements }: Verdict): ReportFinding[] {

@@ -1,0 +1,160 @@
+import { owningRelease } from '../../crd/ownership.ts';
+import { readLiveCrds } from '../../helm/live-crds.ts';
+import { namesIn, planSteps, type Proposal, type Step } from '../../helm/plan.ts';
+import { releaseId } from '../../helm/release.ts';
+import { join, type ReviewedStep, reviewSteps } from '../../helm/review.ts';
+import { describeOwner } from '../../helm/written.ts';
+import type { KubeClient } from '../../kube/client.ts';
+import { hasStatus } from '../../kube/errors.ts';
+import { LiveObjects } from '../../kube/live-objects.ts';
+import type { Policy, User } from '../../policy/policy.ts';
+import { type Report, reportCrd, reportFindings } from '../../report/report.ts';
+import { count } from '../../report/text.ts';
+import { judge, type JudgeOptions } from '../../review/judge.ts';
+import type { ObjectSource } from '../../review/objects.ts';
+import type { Judgement } from '../../review/verdict.ts';
+import { findInUpdate } from '../../rules/index.ts';
+import type { CheckOptions } from '../check.ts';
+import { connect } from '../cluster.ts';
+import { loadPolicy } from '../options.ts';
+import { printReport } from '../output.ts';
+import { Progress } from '../progress.ts';
+import { readProposal } from './proposal.ts';
+
+export interface Checked {
+  client: KubeClient;
+  proposal: Proposal;
+  steps: ReviewedStep[];
+  judging: JudgeOptions;
+}
+
+const SELF_REVIEWS = '/apis/authentication.k8s.io/v1/selfsubjectreviews';
+
+export async function runCheck(location: string, options: CheckOptions): Promise<void> {
+  const progress = new Progress();
+  try {
+    const { proposal, steps, judging } = await check(location, options, progress);
+    const judged = await Promise.all(steps.map((step) => withStaleUpdate(proposal, step, judging)));
+    progress.clear();
+    printReport(reportOf(proposal, judged), options);
+  } finally {
+    progress.clear();
+  }
+}
+
+/** `overrides` lets `apply` say that it writes what Helm would leave alone. */
+export async function check(
+  location: string,
+  options: CheckOptions,
+  progress: Progress,
+  overrides: Partial<Proposal> = {},
+): Promise<Checked> {
+  const policy = await loadPolicy(options);
+  const client = connect(options);
+  // Before helm runs, whose own account of an unreachable cluster is less clear.
+  await client.request('/version').catch(explain);
+  const proposal = { ...(await readProposal(location, options, client, progress)), ...overrides };
+  const names = namesIn(proposal);
+  progress.update(`Reading ${count(names.length, 'CRD')}`);
+  const live = await readLiveCrds(client, names).catch(explain);
+  const judging = {
+    policy,
+    user: await whoAmI(client, policy, progress),
+    objects: counted(client, progress),
+  };
+  return {
+    client,
+    proposal,
+    judging,
+    steps: await reviewSteps(proposal, planSteps(proposal, live), judging),
+  };
+}
+
+function explain(error: Error): never {
+  if (hasStatus(error, 0))
+    throw new Error(`${error.message}. Check the connection, --kubeconfig and --context.`);
+  if (hasStatus(error, 401))
+    throw new Error('the cluster refused your credentials (Unauthorized). Log in again.');
+  if (!hasStatus(error, 403)) throw error;
+  throw new Error(
+    `no permission to read CRDs: ${error.message}\nAsk for get on customresourcedefinitions, and for list on their objects.`,
+  );
+}
+
+/** Exceptions for a user or a group apply to the caller, as they would in the webhook. */
+async function whoAmI(
+  client: KubeClient,
+  { exceptions }: Policy,
+  progress: Progress,
+): Promise<User | undefined> {
+  if (exceptions.every(({ user, group }) => user === undefined && group === undefined)) return undefined;
+  try {
+    const body = { apiVersion: 'authentication.k8s.io/v1', kind: 'SelfSubjectReview' };
+    const review = await client.request<{ status: { userInfo: User } }>(SELF_REVIEWS, {
+      method: 'POST',
+      body,
+    });
+    return review.status.userInfo;
+  } catch (error) {
+    progress.note(
+      `Exceptions for users and groups do not apply, as you are unknown: ${(error as Error).message}`,
+    );
+    return undefined;
+  }
+}
+
+function counted(client: KubeClient, progress: Progress): ObjectSource {
+  const objects = new LiveObjects(client);
+  let seen = 0;
+  return {
+    async *pages(crd, query) {
+      for await (const page of objects.pages(crd, query)) {
+        progress.update(`Checked ${count(seen, 'object')}; at ${crd.metadata.name}`);
+        seen += page.items.length;
+        yield page;
+      }
+    },
+  };
+}
+
+/**
+ * Adds what writing a stale CRD would do. The named release will not write it, so there these only warn.
+ * With no release named, Helm 4's install, Argo CD or `crd-guard apply` may be next, and they count in full.
+ */
+async function withStaleUpdate(
+  proposal: Proposal,
+  step: ReviewedStep,
+  judging: JudgeOptions,
+): Promise<ReviewedStep> {
+  const { change, live, after } = step;
+  if (change !== 'leave stale' || !live || !after) return step;
+  const update = await judge({ before: live, after, findings: findInUpdate(live, after) }, judging);
+  const asForecast = ({ finding, action, ...rest }: Judgement): Judgement => {
+    const lead = action === 'deny' ? 'applying crds/ would be denied' : 'if crds/ is applied';
+    return { ...rest, action: 'warn', finding: { ...finding, summary: `${lead}: ${finding.summary}` } };
+  };
+  const added = proposal.release ? { crd: live, judgements: update.judgements.map(asForecast) } : update;
+  return { ...step, verdict: join(added, step.verdict) };
+}
+
+export function reportOf(proposal: Proposal, steps: ReviewedStep[]): Report {
+  return {
+    findings: steps.flatMap(({ verdict }) => reportFindings(verdict)),
+    crds: steps.map((step) => ({
+      ...reportCrd(step.verdict, step.change),
+      owner: (step.live && describeOwner(step.live)) ?? null,
+      note: [step.note, caveat(proposal, step)].filter(Boolean).join('; ') || undefined,
+    })),
+  };
+}
+
+function caveat(
+  { release, previous, standaloneAre }: Proposal,
+  { name, source, live }: Step,
+): string | undefined {
+  if (source === 'standalone' && !live && !release && standaloneAre === 'created') {
+    return 'by helm install or crd-guard apply, not by helm upgrade';
+  }
+  const isForeign = release && live && owningRelease(live) !== releaseId(release) && !previous.includes(name);
+  return source === 'templated' && isForeign ? 'Helm refuses it without --take-ownership' : undefined;
+}
