@@ -1,0 +1,3 @@
+import { playStories } from '../helm/stories.ts';
+
+playStories(3, false);
