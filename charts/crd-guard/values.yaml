@@ -93,13 +93,14 @@ hostNetwork: false
 # More flags for `crd-guard serve`.
 extraArgs: []
 
+# The request covers ordinary traffic, and the limit a storm of the largest CRDs (see docs/operations.md).
 # There is no CPU limit: a throttled review misses its deadline.
 resources:
   requests:
     cpu: 50m
     memory: 128Mi
   limits:
-    memory: 512Mi
+    memory: 1Gi
 
 # Together these meet the restricted Pod Security profile. The image sets a numeric user.
 podSecurityContext:

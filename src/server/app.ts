@@ -5,6 +5,7 @@ import type { Logger } from 'pino';
 import { MalformedReview } from './admission-review.ts';
 import { type CallerRules, refusalOf } from './callers.ts';
 import type { Guard } from './guard.ts';
+import { Intake, type Ticket } from './intake.ts';
 
 /** A review holds two CRDs of up to 3 MiB each, which grow when Go escapes `<`, `>` and `&` as six characters. */
 export const MAX_BODY_BYTES = 16 * 2 ** 20;
@@ -46,11 +47,22 @@ export function createApp(
     }
   });
 
-  const onRequest = checkCaller(callers, log);
+  const intake = new Intake();
+  app.decorateRequest('ticket');
+  const queue: onRequestHookHandler = (request, reply, done) => {
+    const ticket = intake.admit(Number(request.headers['content-length']) || 0, reply.raw);
+    request.setDecorator('ticket', ticket);
+    if (ticket.turn) void ticket.turn.then(() => done());
+    else done();
+  };
+
+  const onRequest = [checkCaller(callers, log), queue];
   for (const [path, handle] of guard.handlers) {
     const route = callers.tokens ? `${path}/:token?` : path;
     app.post<{ Querystring: { timeout?: string } }>(route, { onRequest }, (request) =>
-      handle(request.body, timeoutMs(request.query.timeout)),
+      request
+        .getDecorator<Ticket>('ticket')
+        .run(timeoutMs(request.query.timeout), (leftMs) => handle(request.body, leftMs)),
     );
   }
   app.get('/healthz', () => 'ok');

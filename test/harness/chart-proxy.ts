@@ -2,7 +2,6 @@ import { once } from 'node:events';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { createServer, request } from 'node:https';
 import type { AddressInfo } from 'node:net';
-import { pipeline } from 'node:stream';
 import { loopbackCertificate } from './certificate.ts';
 import type { ControlPlane } from './control-plane.ts';
 
@@ -19,8 +18,9 @@ export async function startListProxy(plane: ControlPlane, kubeconfig: string, gr
     const { method, headers } = incoming;
     const forwarded = request(plane.url + incoming.url, { method, headers, ca: plane.ca }, (response) => {
       outgoing.writeHead(response.statusCode!, response.headers).flushHeaders();
-      pipeline(response, outgoing, () => {});
+      response.on('error', () => outgoing.destroy()).pipe(outgoing);
     });
+    outgoing.on('close', () => outgoing.writableFinished || forwarded.destroy());
     incoming.pipe(forwarded).on('error', () => outgoing.destroy());
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
