@@ -1,4 +1,5 @@
 import { marker, owningChart } from '../crd/ownership.ts';
+import type { Crd } from '../crd/types.ts';
 import { isDowngrade } from '../crd/version-order.ts';
 import type { Rule } from './types.ts';
 
@@ -15,12 +16,16 @@ const PRODUCT_VERSION_KEYS = [
   'eventing.knative.dev/release',
 ];
 
+export function hasVersionLabel(crd: Crd): boolean {
+  return owningChart(crd) !== undefined || PRODUCT_VERSION_KEYS.some((key) => marker(crd, key));
+}
+
 export const helmDowngrade: Rule = {
   id: 'helm-downgrade',
   kind: 'notice',
   action: 'warn',
   advice: 'Check that the older version is meant, and that it can read what the newer one wrote.',
-  *onUpdate({ before, after }) {
+  *onUpdate({ before, after }, { hadSchemasBefore }) {
     const [oldChart, newChart] = [owningChart(before), owningChart(after)];
     if (oldChart && oldChart.name === newChart?.name && isDowngrade(oldChart.version, newChart.version)) {
       yield { summary: `chart ${oldChart.name} goes down from ${oldChart.version} to ${newChart.version}` };
@@ -32,6 +37,9 @@ export const helmDowngrade: Rule = {
         yield { summary: `${key} goes down from ${old} to ${next}` };
         return;
       }
+    }
+    if (hadSchemasBefore && !hasVersionLabel(after)) {
+      yield { summary: 'returns to a schema that it had before, which looks like a rollback' };
     }
   },
 };
