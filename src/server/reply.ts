@@ -1,10 +1,10 @@
+import { isDeletion } from '../policy/pause.ts';
 import { defuse, denialMessage, digest, warnings } from '../report/admission.ts';
+import { pauseHint } from '../report/pause.ts';
 import { clip } from '../report/text.ts';
-import { isDenied, type Judgement, wouldDeny } from '../review/verdict.ts';
-import type { AdmissionResponse } from './admission-review.ts';
+import { denials, isDenied, type Judgement, type Verdict, wouldDeny } from '../review/verdict.ts';
+import type { AdmissionRequest, AdmissionResponse } from './admission-review.ts';
 import type { Decision } from './feature.ts';
-
-const PAUSE_HINT = 'Or audit instead of enforcing for a while: crd-guard pause --for 1h --reason TEXT';
 
 /** The API server puts the webhook's name in front of each key. */
 const AUDIT_ANNOTATIONS: Record<string, (judgement: Judgement) => boolean> = {
@@ -12,7 +12,8 @@ const AUDIT_ANNOTATIONS: Record<string, (judgement: Judgement) => boolean> = {
   'allowed-by-token': ({ waiver }) => waiver?.by === 'token',
 };
 
-export function replyTo({ request: { uid }, outcome, verdicts, failure }: Decision): AdmissionResponse {
+export function replyTo({ request, outcome, verdicts, failure }: Decision): AdmissionResponse {
+  const { uid } = request;
   if (failure !== undefined) {
     const message = `crd-guard could not judge this request: ${clip(failure, 400)}`;
     if (outcome === 'denied') return { uid, ...denial(message) };
@@ -26,13 +27,23 @@ export function replyTo({ request: { uid }, outcome, verdicts, failure }: Decisi
   const annotations = Object.entries(AUDIT_ANNOTATIONS)
     .map(([key, pick]) => [key, defuse(digest(verdicts, pick))] as const)
     .filter(([, text]) => text);
-  const footer = verdicts.filter(isDenied).length > 1 ? PAUSE_HINT : undefined;
+  const denied = verdicts.filter(isDenied);
+  const footer = isPauseAWayOut(denied, request) ? pauseHint(denied) : undefined;
   return {
     uid,
     ...(outcome === 'denied' ? denial(denialMessage(verdicts, footer)) : { allowed: true }),
     ...(lines.length > 0 && { warnings: lines }),
     ...(annotations.length > 0 && { auditAnnotations: Object.fromEntries(annotations) }),
   };
+}
+
+/**
+ * A rollback or an apply of many CRDs arrives as one review for each, so any denied update may be one of many.
+ * A single deletion is not covered by a plain pause, and a trim of stored versions calls for a migration.
+ */
+function isPauseAWayOut(denied: Verdict[], { subResource }: AdmissionRequest): boolean {
+  if (denied.length > 1) return true;
+  return !subResource && denied.flatMap(denials).some(({ finding }) => !isDeletion(finding));
 }
 
 /** Always 403: on 409 or 422, `kubectl apply --force` goes on to delete the CRD. */

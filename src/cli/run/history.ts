@@ -1,0 +1,40 @@
+import { findGuard } from '../../kube/find-guard.ts';
+import { HISTORY } from '../../kube/history.ts';
+import { PauseStore } from '../../kube/pauses.ts';
+import { StateDocument } from '../../kube/state.ts';
+import { matchesGlob } from '../../policy/glob.ts';
+import { renderExceptions } from '../../report/history/exceptions.ts';
+import { renderHistory } from '../../report/history/render.ts';
+import { count } from '../../report/text.ts';
+import { connect } from '../cluster.ts';
+import type { HistoryOptions } from '../history.ts';
+import { paint } from '../output.ts';
+import { Progress } from '../progress.ts';
+import { explainingRights, noGuardIn } from './guard-state.ts';
+
+export async function runHistory(options: HistoryOptions): Promise<void> {
+  const { crd: globs = ['*'], since = Infinity, output, exceptions } = options;
+  const client = connect(options);
+  const { namespace } = await findGuard(client, options.namespace);
+  const history = await explainingRights(`get ConfigMaps in namespace ${namespace}`, async () => {
+    const stored = await new StateDocument(client, namespace, HISTORY).read();
+    // An empty history must not read as "enforce would block nothing" when the namespace is mistyped.
+    const isEmpty = stored.entries.length + stored.pauses.length === 0;
+    if (isEmpty && !(await new PauseStore(client, namespace).read()))
+      new Progress().note(noGuardIn(namespace));
+    return stored;
+  });
+
+  const isRecent = (time: string): boolean => Date.parse(time) >= Date.now() - since;
+  const entries = history.entries.filter(
+    ({ crd, lastSeen }) => isRecent(lastSeen) && globs.some((glob) => matchesGlob(glob, crd)),
+  );
+  const pauses = history.pauses.filter(({ until, resumed }) => isRecent(resumed ?? until));
+  process.stdout.write(
+    exceptions
+      ? renderExceptions(entries, output)
+      : renderHistory({ ...history, entries, pauses }, output, paint),
+  );
+  if (history.dropped > 0)
+    new Progress().note(`The history was full, and lacks ${count(history.dropped, 'older finding')}.`);
+}

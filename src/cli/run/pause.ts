@@ -1,0 +1,119 @@
+import { randomBytes } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { KubeClient } from '../../kube/client.ts';
+import { hasStatus } from '../../kube/errors.ts';
+import { findGuard, ifAllowed } from '../../kube/find-guard.ts';
+import { HISTORY } from '../../kube/history.ts';
+import { listPages } from '../../kube/list.ts';
+import { CRDS_PATH } from '../../kube/paths.ts';
+import { MAX_PAUSE_TEXT, MAX_PAUSES, PauseStore, type StoredPauses } from '../../kube/pauses.ts';
+import { StateDocument } from '../../kube/state.ts';
+import { matchesGlob } from '../../policy/glob.ts';
+import { isInForce, type Pause, pauseKey } from '../../policy/pause.ts';
+import { describePause } from '../../report/pause.ts';
+import { clip } from '../../report/text.ts';
+import { connect } from '../cluster.ts';
+import type { GuardOptions } from '../guard-options.ts';
+import type { PauseOptions } from '../pause.ts';
+import { Progress } from '../progress.ts';
+import { explainingRights, noGuardIn } from './guard-state.ts';
+
+const NO_PAUSES: StoredPauses = { pauses: new Map(), damage: undefined, keys: [] };
+/** The cluster's clock comes in whole seconds, so ours is used unless it is clearly wrong. */
+const TOLERATED_SKEW_MS = 10_000;
+const ANSWER_LIMIT_MS = 10_000;
+
+const rightsIn = (namespace: string): string => `get and patch ConfigMaps in namespace ${namespace}`;
+const print = (line: string): boolean => process.stdout.write(`${line}\n`);
+const note = (line: string): void => new Progress().note(line);
+
+export async function runPause(options: PauseOptions): Promise<void> {
+  const { crd: globs = ['*'], allowDeletion = false } = options;
+  const client = connect(options);
+  const { namespace, by } = await findGuard(client, options.namespace);
+  const store = new PauseStore(client, namespace);
+  for (const glob of (await ifAllowed(unmatched(client, options.crd))) ?? []) note(`No CRD matches ${glob}.`);
+
+  const { user, now } = await whoAndWhen(client);
+  const until = new Date(now + options.for).toISOString();
+  const reason = clip(options.reason, MAX_PAUSE_TEXT);
+  const pauses = globs.map((crd): Pause => ({ crd, until, reason, user, allowDeletion }));
+  const keep = (other: Pause): boolean => isInForce(other, now) && !globs.includes(other.crd);
+
+  await explainingRights(rightsIn(namespace), async () => {
+    const stored = await store.read();
+    if (!stored) await store.create();
+    if (!stored && by === 'request') note(noGuardIn(namespace));
+    if ([...(stored?.pauses.values() ?? [])].filter(keep).length + pauses.length > MAX_PAUSES)
+      throw new Error(`at most ${MAX_PAUSES} pauses can be in force. Use a wider glob, or resume first.`);
+    const added = new Map(pauses.map((pause) => [`${randomBytes(4).toString('hex')}.`, pause]));
+    await store.change(stored ?? NO_PAUSES, keep, added);
+    if (stored?.damage) note(`Removed damaged content: ${stored.damage.message}`);
+    if (by === 'state') await withdrawUnlessSeen(client, store, pauses);
+  });
+  for (const pause of pauses) print(`Paused in namespace ${namespace}: ${describePause(pause)}`);
+  if (!allowDeletion) print('Deleting a CRD that has objects is still denied.');
+  print('`crd-guard resume` ends it sooner.');
+}
+
+export async function runResume(options: GuardOptions): Promise<void> {
+  const { crd: globs = ['*'] } = options;
+  const client = connect(options);
+  const { namespace } = await findGuard(client, options.namespace);
+  const store = new PauseStore(client, namespace);
+  const { now } = await whoAndWhen(client);
+  const keep = (pause: Pause): boolean =>
+    isInForce(pause, now) && !globs.some((glob) => matchesGlob(glob, pause.crd));
+
+  const stored = await explainingRights(rightsIn(namespace), async () => {
+    const found = await store.read();
+    if (found) await store.change(found, keep, new Map());
+    else note(noGuardIn(namespace));
+    return found ?? NO_PAUSES;
+  });
+  const inForce = [...stored.pauses.values()].filter((pause) => isInForce(pause, now));
+  for (const pause of inForce) print(`${keep(pause) ? 'Still paused' : 'Ended'}: ${describePause(pause)}`);
+  if (!inForce.some(keep)) print(`No pause is in force in namespace ${namespace}.`);
+}
+
+async function unmatched(client: KubeClient, globs: string[] = []): Promise<string[]> {
+  if (globs.length === 0) return [];
+  let left = globs;
+  for await (const { items } of listPages(client, CRDS_PATH, { metadataOnly: true })) {
+    left = left.filter((glob) => !items.some(({ metadata }) => matchesGlob(glob, metadata.name)));
+    if (left.length === 0) break;
+  }
+  return left;
+}
+
+/** The guard ends a pause by the cluster's clock, which a laptop's may be far from. */
+async function whoAndWhen(client: KubeClient): Promise<{ user?: string; now: number }> {
+  try {
+    const { metadata, status } = await client.request<{
+      metadata: { creationTimestamp: string };
+      status: { userInfo: { username?: string } };
+    }>('/apis/authentication.k8s.io/v1/selfsubjectreviews', { method: 'POST', body: {} });
+    const skew = Date.parse(metadata.creationTimestamp) - Date.now();
+    return {
+      user: status.userInfo.username,
+      now: Date.now() + (Math.abs(skew) > TOLERATED_SKEW_MS ? skew : 0),
+    };
+  } catch (error) {
+    if (!hasStatus(error, 403, 404)) throw error;
+    return { now: Date.now() };
+  }
+}
+
+/** A running guard puts each pause in its history, which tells it from state that a removed one left behind. */
+async function withdrawUnlessSeen(client: KubeClient, store: PauseStore, pauses: Pause[]): Promise<void> {
+  const isOurs = (other: Pause): boolean => pauses.some((pause) => pauseKey(pause) === pauseKey(other));
+  const document = new StateDocument(client, store.namespace, HISTORY);
+  for (const end = performance.now() + ANSWER_LIMIT_MS; performance.now() < end; await sleep(50)) {
+    const history = await document.read().catch(() => undefined);
+    if (history?.pauses.some(isOurs)) return;
+  }
+  await store.change((await store.read()) ?? NO_PAUSES, (other) => !isOurs(other), new Map());
+  throw new Error(
+    `namespace ${store.namespace} has a guard's state, but no guard there took note of the pause, so it was withdrawn.\nTo write it regardless, pass --namespace ${store.namespace}.`,
+  );
+}
