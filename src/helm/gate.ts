@@ -7,7 +7,7 @@ import { scanCrds } from './manifest.ts';
 import { namesIn, planSteps, type Proposal, type Step } from './plan.ts';
 import type { ReleaseMemory } from './release-memory.ts';
 import { type Release, releaseId, UnreadableRelease } from './release.ts';
-import { reviewSteps } from './review.ts';
+import { reviewSteps, verdictsOf } from './review.ts';
 import { baselineOf, type Operation, type Releases, revisionsBefore, withHistory } from './revisions.ts';
 import { foretellUninstall } from './uninstall.ts';
 
@@ -78,7 +78,7 @@ export async function reviewRevision(request: GateRequest, operation: Operation)
     ...request.judging,
     signal,
   });
-  const verdicts = steps.map(({ verdict }) => verdict).filter(({ judgements }) => judgements.length > 0);
+  const verdicts = verdictsOf(steps);
   if (templates.unreadable.length > 0 && !verdicts.some(isDenied)) {
     const amount = count(templates.unreadable.length, 'CRD');
     throw new UnreadableRelease(`${amount} in the release could not be read; \`crd-guard check\` says why`);

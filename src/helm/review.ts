@@ -66,6 +66,16 @@ function chartNotices({ charts }: Proposal): Finding[] {
   return [{ rule: helmDowngrade, summary }];
 }
 
+/** The verdicts that have findings, most harmful first, since a reply has room for only a few CRDs. */
+export function verdictsOf(steps: ReviewedStep[]): Verdict[] {
+  const harm = ({ judgements: [worst] }: Verdict): number =>
+    (worst?.action === 'deny' ? 2 : 0) + (worst?.evidence?.affected ? 1 : 0);
+  return steps
+    .map(({ verdict }) => verdict)
+    .filter(({ judgements }) => judgements.length > 0)
+    .sort((a, b) => harm(b) - harm(a));
+}
+
 /** One verdict from two on the same CRD. The annotation takes a list of tokens, so one command serves both. */
 export function join(first: Verdict, second: Verdict): Verdict {
   const all = [...first.judgements, ...second.judgements];

@@ -40,13 +40,15 @@ function markdownList(crds: ReportCrd[]): string {
   return ['| CRD | Change | Owner | Note |', '| --- | --- | --- | --- |', ...rows].join('\n');
 }
 
+/** Each CRD that has findings, in the order of its first. */
 function sections({ crds, findings }: Report): [ReportCrd, ReportFinding[]][] {
-  const byCrd = new Map<string, ReportFinding[]>(crds.map(({ name }) => [name, []]));
-  for (const finding of findings) byCrd.get(finding.crd)?.push(finding);
-  return crds.flatMap((crd): [ReportCrd, ReportFinding[]][] => {
-    const own = byCrd.get(crd.name) ?? [];
-    return own.length > 0 ? [[crd, own]] : [];
-  });
+  const byName = new Map(crds.map((crd) => [crd.name, crd]));
+  const byCrd = new Map<ReportCrd, ReportFinding[]>();
+  for (const finding of findings) {
+    const crd = byName.get(finding.crd);
+    if (crd) (byCrd.get(crd) ?? byCrd.set(crd, []).get(crd))?.push(finding);
+  }
+  return [...byCrd];
 }
 
 function summary({ crds, findings, outcome }: Report): string {

@@ -201,6 +201,13 @@ describe('what it is sent', () => {
     expect(await send({ name, revision: 2, manifest: [other, older] })).toMatchObject({ allowed: false });
   });
 
+  test('the CRD whose objects would lose data comes first', async () => {
+    const unused = crdReleases('Alert', 'gate.example.com');
+    await installCrd(plane, unused.newer);
+    const { status } = await send({ name: uniqueName('shop'), manifest: [unused.older, crds[0]!.older] });
+    expect(status.message).toMatch(/^shareds\.[^]*\nalerts\./);
+  });
+
   test('other Secrets and other writes pass', async () => {
     const harmful = { name: uniqueName('shop'), manifest: [crds[0]!.older] };
     const others = [

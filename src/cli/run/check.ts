@@ -2,7 +2,7 @@ import { owningRelease } from '../../crd/ownership.ts';
 import { readLiveCrds } from '../../helm/live-crds.ts';
 import { namesIn, planSteps, type Proposal, type Step } from '../../helm/plan.ts';
 import { releaseId } from '../../helm/release.ts';
-import { join, type ReviewedStep, reviewSteps } from '../../helm/review.ts';
+import { join, type ReviewedStep, reviewSteps, verdictsOf } from '../../helm/review.ts';
 import { describeOwner } from '../../helm/written.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import { hasStatus } from '../../kube/errors.ts';
@@ -139,7 +139,7 @@ async function withStaleUpdate(
 
 export function reportOf(proposal: Proposal, steps: ReviewedStep[]): Report {
   return {
-    findings: steps.flatMap(({ verdict }) => reportFindings(verdict)),
+    findings: verdictsOf(steps).flatMap(reportFindings),
     crds: steps.map((step) => ({
       ...reportCrd(step.verdict, step.change),
       owner: (step.live && describeOwner(step.live)) ?? null,
