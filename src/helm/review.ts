@@ -2,7 +2,7 @@ import type { Crd } from '../crd/types.ts';
 import { isDowngrade } from '../crd/version-order.ts';
 import { judge, type JudgeOptions } from '../review/judge.ts';
 import { presentedTokens } from '../review/token.ts';
-import type { Verdict } from '../review/verdict.ts';
+import { isDenied, type Verdict } from '../review/verdict.ts';
 import { staleFinding } from '../rules/crd-stale.ts';
 import { helmDowngrade } from '../rules/helm-downgrade.ts';
 import { findInDeletion, findInUpdate } from '../rules/index.ts';
@@ -35,12 +35,9 @@ export function reviewSteps(
   return Promise.all(
     steps.map(async (step, index) => {
       const crd = { before: (step.live ?? step.manifest) as Crd, after: step.after };
-      const ownNotices = [
-        ...(step === bearer ? notices : []),
-        ...(step.change === 'leave stale' ? [staleFinding(!step.live, proposal.applyArguments)] : []),
-      ];
       // Judged apart, since the webhook's token is a hash of the findings that the webhook sees.
       const asWebhook = await judge({ ...crd, findings: findings[index] ?? [] }, options);
+      const ownNotices = [...(step === bearer ? notices : []), ...staleNotices(proposal, step, asWebhook)];
       return { ...step, verdict: join(asWebhook, await judge({ ...crd, findings: ownNotices }, options)) };
     }),
   );
@@ -55,6 +52,12 @@ function webhookFindings({ name, change, live, after }: Step, deleted: string[])
     all.length <= MAX_NAMES_IN_ADVICE ? [all, ''] : [shellWord(name), ' (and so for each of the others)'];
   const advice = `Helm deletes a CRD that leaves the release's templates. To keep it${likewise}: kubectl annotate crd ${names} ${RESOURCE_POLICY}=keep --overwrite`;
   return findInDeletion(live).map((finding) => ({ ...finding, advice }));
+}
+
+function staleNotices({ standalone, applyArguments }: Proposal, step: Step, verdict: Verdict): Finding[] {
+  if (step.change === 'leave stale') return [staleFinding(step.live ? 'differs' : 'missing', applyArguments)];
+  const goesMissing = step.change === 'delete' && standalone.has(step.name) && !isDenied(verdict);
+  return goesMissing ? [staleFinding('moved', applyArguments)] : [];
 }
 
 function chartNotices({ charts }: Proposal): Finding[] {

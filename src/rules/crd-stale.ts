@@ -9,13 +9,17 @@ export const crdStale: Rule = {
   advice: 'Helm does not upgrade crds/. Run `crd-guard apply` on the chart.',
 };
 
-export function staleFinding(isMissing: boolean, applyArguments: string[] | undefined): Finding {
+const SUMMARIES = {
+  differs: "differs from the chart's crds/, which `helm upgrade` will not apply",
+  missing: "is in the chart's crds/ but not in the cluster, and `helm upgrade` will not create it",
+  moved: "moves to the chart's crds/, so Helm will delete it and not create it again",
+};
+
+export function staleFinding(how: keyof typeof SUMMARIES, applyArguments: string[] | undefined): Finding {
   const command = applyArguments && `crd-guard apply ${applyArguments.map(shellWord).join(' ')}`;
   return {
     rule: crdStale,
-    summary: isMissing
-      ? "is in the chart's crds/ but not in the cluster, and `helm upgrade` will not create it"
-      : "differs from the chart's crds/, which `helm upgrade` will not apply",
+    summary: SUMMARIES[how],
     advice: command && `Helm does not upgrade crds/. To check and apply them: ${command}`,
   };
 }

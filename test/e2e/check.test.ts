@@ -115,6 +115,7 @@ describe.concurrent('files', () => {
       [[fileOf(older), '--kubeconfig', noRights], /no permission to read CRDs[^]*Ask for get/],
       [[fileOf(older), '--kubeconfig', unreachable], /cannot reach the cluster.*--context/],
       [['./missing/crds'], /missing\/crds: cannot be read/],
+      [['config/missing'], /config\/missing: no such file or folder/],
       [[fileOf(older), '--set', 'a=b'], /is not a chart/],
       [[user.chart('1.0.0', {})], /renders no CustomResourceDefinition/],
     ];
@@ -189,6 +190,19 @@ describe.concurrent.each([3, 4] as const)('charts, with Helm %i', (major) => {
     const env = { HELM_KUBECONTEXT: 'another-cluster' };
     const piped = await user.cli([...check, '-f', '-'], { input: 'crds: true', env });
     expect(piped.stdout).toContain('unchanged');
+  });
+
+  test('an unused CRD that moves to crds/ would go missing', async () => {
+    const user = helmUser(plane, major);
+    const crd = crdReleases().newer;
+    await user.install(user.chart('1.0.0', { 'templates/crd.yaml': crd }));
+    const check = await user.report(
+      'check',
+      user.chart('2.0.0', { 'crds/crd.yaml': crd }),
+      '--release',
+      user.release,
+    );
+    expect(check).toMatchObject({ code: 0, changes: ['delete'], rules: ['warn crd-stale'] });
   });
 
   test('a chart with objects of kinds that the cluster lacks so far', async () => {

@@ -45,7 +45,11 @@ export async function readProposal(
       reuse,
       onNote: (text) => progress.note(text),
     }),
-  );
+  ).catch((error: Error) => {
+    // A mistyped `config/crd` looks like a chart of the repository `config`.
+    const mayBePath = !existsSync(location) && /repo \S+ not found|^cannot run/.test(error.message);
+    throw mayBePath ? new Error(`${location}: no such file or folder. As a chart: ${error.message}`) : error;
+  });
   if (release === undefined && proposal.templated.size + proposal.standalone.size === 0) {
     throw new Error(
       `${location}: renders no CustomResourceDefinition. Pass --release to see whether an upgrade would delete any.`,
