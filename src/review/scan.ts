@@ -75,6 +75,7 @@ async function peek(crd: Crd, version: string | undefined, source: ObjectSource)
   }
   return {
     objects: {
+      kubernetesMinor: source.kubernetesMinor?.bind(source),
       pages: (_, wanted) =>
         wanted.version === version || !hasObjects ? resume() : source.pages(crd, wanted),
     },

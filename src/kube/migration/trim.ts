@@ -38,17 +38,12 @@ export async function assertUnchanged(client: KubeClient, crd: Crd): Promise<str
  */
 export async function trim(client: KubeClient, crd: Crd): Promise<string[]> {
   const path = crdPath(crd.metadata.name);
-  const annotations = { [VOUCHER_ANNOTATION]: voucherFor(crd) };
   const status = { storedVersions: [storageVersion(crd)?.name] };
   try {
     for (let attempt = 1; ; attempt++) {
       try {
-        const resourceVersion = await assertUnchanged(client, crd);
-        const vouched = await client.request<Crd>(path, {
-          ...WRITE,
-          body: { metadata: { resourceVersion, annotations } },
-        });
-        const body = { metadata: { resourceVersion: vouched.metadata.resourceVersion }, status };
+        const resourceVersion = await vouch(client, crd, await assertUnchanged(client, crd));
+        const body = { metadata: { resourceVersion }, status };
         return (await client.exchange(`${path}/status`, { ...WRITE, body })).warnings;
       } catch (error) {
         if (hasStatus(error, 400, 403, 422) && !error.message.includes('cannot patch resource')) {
@@ -59,6 +54,22 @@ export async function trim(client: KubeClient, crd: Crd): Promise<string[]> {
     }
   } finally {
     await removeVoucher(client, crd);
+  }
+}
+
+/** Gives the resourceVersion to trim at. Without the right to annotate, the trim stands on a guard's own proof. */
+async function vouch(
+  client: KubeClient,
+  crd: Crd,
+  resourceVersion: string | undefined,
+): Promise<string | undefined> {
+  const body = { metadata: { resourceVersion, annotations: { [VOUCHER_ANNOTATION]: voucherFor(crd) } } };
+  try {
+    return (await client.request<Crd>(crdPath(crd.metadata.name), { ...WRITE, body })).metadata
+      .resourceVersion;
+  } catch (error) {
+    if (hasStatus(error, 403)) return resourceVersion;
+    throw error;
   }
 }
 

@@ -299,6 +299,21 @@ describe.concurrent('migrate', () => {
     expect([spec, metadata.managedFields.length]).toEqual([{ size: 14, color: 'new' }, 2]);
   });
 
+  test('trims for a user who may not annotate the CRD, unless the guard then lacks proof', async () => {
+    const [{ crd }, rolledBack] = await Promise.all([switched(1, { labels }), switched(1)]);
+    await switchTo(plane, rolledBack.crd, 'v1');
+    const user = await limitedUser(plane, [
+      { apiGroups: ['*'], resources: ['*'], verbs: ['get', 'list'] },
+      { apiGroups: ['*'], resources: ['widgets', 'customresourcedefinitions/status'], verbs: ['patch'] },
+    ]);
+    expect((await migrate(crd, [], user)).code).toBe(0);
+    expect(await storedVersions(plane, crd)).toEqual(['v2']);
+    expect(await migrate(rolledBack.crd, [], user)).toMatchObject({
+      code: 1,
+      stdout: expect.stringContaining('the trim was denied'),
+    });
+  });
+
   test('exits with 2 on a wrong name, a missing permission or no CRD to work on', async () => {
     const { crd } = await switched(1);
     const reader = await limitedUser(plane, [{ apiGroups: ['*'], resources: ['*'], verbs: ['get', 'list'] }]);
