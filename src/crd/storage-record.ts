@@ -1,6 +1,7 @@
 // What is known of the versions that a CRD stored objects in and no longer does.
 import { own } from '../schema/json.ts';
-import type { Crd } from './types.ts';
+import { ownersOf } from './managed-fields.ts';
+import type { Crd, ObjectMeta } from './types.ts';
 import { storageVersion, storedVersions } from './versions.ts';
 
 /**
@@ -26,6 +27,7 @@ export interface StorageRecord {
   name: string;
   generation: number;
   resourceVersion: string;
+  /** Empty when only the metadata was read. */
   storage: string;
   retired: Record<string, Retirement>;
 }
@@ -44,6 +46,14 @@ export function recordOf(crd: Crd): StorageRecord {
     ]),
   );
   return { name, generation, resourceVersion, storage: storageVersion(crd)?.name ?? '', retired };
+}
+
+/** The record of a CRD whose metadata alone shows that it has only ever had one stored version. */
+export function recordOfUnedited(metadata: ObjectMeta): StorageRecord | undefined {
+  const { name, generation, resourceVersion = '', managedFields } = metadata;
+  const isUnedited =
+    generation === 1 && managedFields && ownersOf(metadata, 'status', 'storedVersions').length === 0;
+  return isUnedited ? { name, generation, resourceVersion, storage: '', retired: {} } : undefined;
 }
 
 /** resourceVersions outgrow a double. One that is no number is neither earlier nor later than any. */
@@ -68,7 +78,8 @@ export function combine(one: StorageRecord, other: StorageRecord): StorageRecord
     if (run.since > older.generation + 1) return [version, run];
     const earlier = own(older.retired, version);
     if (earlier) return [version, joinRuns(earlier, run)];
-    if (older.storage !== version || run.cause !== 'unknown') return [version, run];
+    const wasStorage = older.storage === version || older.storage === '';
+    if (!wasStorage || run.cause !== 'unknown') return [version, run];
     return [version, { ...run, cause: own(older.retired, newer.storage) ? 'rollback' : 'switch' }];
   });
   return { ...newer, retired: Object.fromEntries(retired) };

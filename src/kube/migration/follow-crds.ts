@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { recordOf, recordOfUnedited, type StorageRecord } from '../../crd/storage-record.ts';
 import type { Crd } from '../../crd/types.ts';
 import type { KubeClient } from '../client.ts';
 import { hasStatus } from '../errors.ts';
@@ -9,7 +10,7 @@ export interface CrdFollower {
   /** The resourceVersion at which a CRD was last seen. */
   seenAt: (uid: string) => string | undefined;
   /** A CRD may be shown again in a state older than one already shown. */
-  changed: (crd: Crd) => void;
+  changed: (uid: string, record: StorageRecord) => void;
   deleted: (uid: string) => void;
   /** These are all the CRDs there are. */
   listed: (uids: Set<string>) => void;
@@ -40,7 +41,7 @@ export async function followCrds(
       const query = { resourceVersion: position, allowWatchBookmarks: true, timeoutSeconds: WATCH_SECONDS };
       for await (const { type, object } of client.watch<Crd>(CRDS_PATH, { query, signal })) {
         if (type === 'DELETED') follower.deleted(object.metadata.uid ?? '');
-        else if (type !== 'BOOKMARK') follower.changed(object);
+        else if (type !== 'BOOKMARK') follower.changed(object.metadata.uid ?? '', recordOf(object));
         position = object.metadata.resourceVersion ?? '';
         follower.reached(position);
         failures = 0;
@@ -67,14 +68,18 @@ async function catchUp(client: KubeClient, follower: CrdFollower, signal: AbortS
     signal,
   })) {
     position ??= page.resourceVersion;
-    for (const { name, uid = '', resourceVersion } of page.items.map(({ metadata }) => metadata)) {
+    for (const { metadata } of page.items) {
+      const { name, uid = '', resourceVersion } = metadata;
       uids.add(uid);
-      if (follower.seenAt(uid) !== resourceVersion) changed.push(name);
+      if (follower.seenAt(uid) === resourceVersion) continue;
+      const record = recordOfUnedited(metadata);
+      if (record) follower.changed(uid, record);
+      else changed.push(name);
     }
   }
   for (const name of changed) {
     const crd = await client.find<Crd>(crdPath(name), { signal });
-    if (crd) follower.changed(crd);
+    if (crd) follower.changed(crd.metadata.uid ?? '', recordOf(crd));
   }
   follower.listed(uids);
   follower.reached(position ?? '');

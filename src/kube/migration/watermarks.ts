@@ -50,7 +50,7 @@ export class Watermarks {
       this.client,
       {
         seenAt: (uid) => this.known.get(uid)?.resourceVersion,
-        changed: (crd) => this.observe(crd),
+        changed: (uid, record) => this.observe(uid, record),
         deleted: (uid) => this.set(uid, undefined),
         listed: (uids) => {
           for (const uid of this.known.keys()) if (!uids.has(uid)) this.set(uid, undefined);
@@ -87,10 +87,9 @@ export class Watermarks {
     return record;
   }
 
-  private observe(crd: Crd): void {
-    const { uid = '' } = crd.metadata;
+  private observe(uid: string, seen: StorageRecord): void {
     const previous = this.known.get(uid);
-    const record = previous ? combine(previous, recordOf(crd)) : recordOf(crd);
+    const record = previous ? combine(previous, seen) : seen;
     this.set(uid, record);
     if (previous && hasGap(previous, record))
       this.adopt(uid, previous).catch((error: unknown) => this.report(error));

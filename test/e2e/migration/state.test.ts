@@ -80,6 +80,16 @@ test("a replica that cannot watch uses another's watermark, and no outdated one"
   expect(await allowsTrim(blind, crd)).toBe(false);
 });
 
+test('CRDs that are older than the guard get watermarks: at a switch, or at once for a status set by hand', async () => {
+  const [{ crd }, forged] = await Promise.all([widgets(plane, 0), widgets(plane, 0)]);
+  await ok(plane.api('PATCH', `${crdPath(forged.crd)}/status`, { status: { storedVersions: ['v2', 'v1'] } }));
+  await replica();
+  await watermarked(plane, forged.crd, 'v2');
+  await switchTo(plane, crd, 'v2');
+  await watermarked(plane, crd);
+  expect((await readState(plane))[crd.metadata.uid].retired.v1.cause).toBe('switch');
+});
+
 test('a guard that cannot write its state works from memory', async () => {
   const guard = await replica({ plane: await reader('get', 'list', 'watch') });
   const { crd } = await widgets(plane, 1);
