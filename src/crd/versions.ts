@@ -11,7 +11,9 @@ export function storageVersion(crd: Crd): CrdVersion | undefined {
 /** The versions that etcd may hold objects in, the storage version first. */
 export function storedVersions(crd: Crd): string[] {
   const storage = storageVersion(crd);
-  return [...new Set([...(storage ? [storage.name] : []), ...(crd.status?.storedVersions ?? [])])];
+  // A manifest's status may be stale. In a cluster, each stored version is in the spec.
+  const listed = crd.status?.storedVersions?.filter((name) => findVersion(crd, name)) ?? [];
+  return [...new Set([...(storage ? [storage.name] : []), ...listed])];
 }
 
 /** The version to read objects through. The storage version needs no conversion, so it is preferred. */

@@ -2,7 +2,8 @@ import { assertCrd, MalformedCrd } from '../crd/shape.ts';
 import type { Crd } from '../crd/types.ts';
 import { isObject, type JsonObject, sameJson } from '../schema/json.ts';
 import { readSources, type Source } from './files.ts';
-import { KUBECTL_YAML, parseDocuments } from './yaml.ts';
+import { KUBECTL_YAML } from './scalars.ts';
+import { parseDocuments } from './yaml.ts';
 
 const CRD_KIND = 'CustomResourceDefinition';
 const CRD_API_VERSION = 'apiextensions.k8s.io/v1';
@@ -47,7 +48,7 @@ function parseCrds(source: Source): Crd[] {
       .map((manifest) => asCrd(manifest, source));
   } catch (error) {
     // Descriptions quote templates too, so braces count only once the file has failed, and outside strings.
-    const action = /^(?!\s*#)(?:\s*(?:- )?|[^\n'"#]*?:\s+)\{\{/m.exec(source.text);
+    const action = /^(?:[ \t]*(?:- )?|[^\n'"#]*?:[ \t]+)\{\{/m.exec(source.text);
     if (!action) throw error;
     const line = source.text.slice(0, action.index + action[0].length).split('\n').length;
     throw new Error(
@@ -67,7 +68,7 @@ function unwrapLists(document: unknown): JsonObject[] {
 }
 
 function asCrd(manifest: JsonObject, source: Source): Crd {
-  const { apiVersion, metadata } = manifest;
+  const { apiVersion, metadata, spec } = manifest;
   const name = isObject(metadata) && typeof metadata['name'] === 'string' ? metadata['name'] : undefined;
   try {
     if (apiVersion === `${CRD_API_VERSION}beta1`) {
@@ -76,13 +77,35 @@ function asCrd(manifest: JsonObject, source: Source): Crd {
       );
     }
     if (apiVersion !== CRD_API_VERSION) throw new MalformedCrd(`apiVersion must be ${CRD_API_VERSION}`);
-    if (name?.includes('{{')) throw new MalformedCrd('its name is an unrendered template. Render it first.');
+    if (isObject(spec) && !spec['group'] && !spec['names']) {
+      throw new MalformedCrd(
+        'it has no spec.group, like a kustomize patch. Pass the output of `kubectl kustomize`.',
+      );
+    }
     assertCrd(manifest);
+    assertInstallable(manifest);
     return manifest;
   } catch (error) {
     if (!(error instanceof MalformedCrd)) throw error;
     const at = source.text.indexOf(name ?? CRD_KIND);
     const line = at < 0 ? '' : `:${source.text.slice(0, at).split('\n').length}`;
     throw new Error(`${source.name}${line}: ${name ?? `a ${CRD_KIND}`}: ${error.message}`);
+  }
+}
+
+/** What the API server checks before a webhook sees a CRD, and a verdict on a file would hide. */
+function assertInstallable({ metadata, spec }: Crd): void {
+  const versions = spec.versions.map(({ name }) => name);
+  if (
+    [metadata.name, spec.group, spec.names.kind, spec.names.plural, ...versions].some((name) =>
+      name.includes('{{'),
+    )
+  ) {
+    throw new MalformedCrd('one of its names is an unrendered template. Render it first.');
+  }
+  if (new Set(versions).size < versions.length)
+    throw new MalformedCrd('two of its versions have the same name');
+  if (spec.versions.filter(({ storage }) => storage).length !== 1) {
+    throw new MalformedCrd('exactly one version must have storage: true');
   }
 }

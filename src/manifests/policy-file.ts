@@ -1,14 +1,12 @@
-import { CORE_SCHEMA, mergeTag } from 'js-yaml';
 import { parsePolicy } from '../policy/parse.ts';
 import type { Policy } from '../policy/policy.ts';
 import { readFile } from './files.ts';
+import { POLICY_YAML } from './scalars.ts';
 import { parseDocuments } from './yaml.ts';
 
 export async function readPolicy(file: string): Promise<Policy> {
   const { text } = await readFile(file);
-  const documents = parseDocuments(text, file, CORE_SCHEMA.withTags(mergeTag)).filter(
-    (document) => document != null,
-  );
+  const documents = parseDocuments(text, file, POLICY_YAML).filter((document) => document != null);
   if (documents.length > 1)
     throw new Error(`${file}: a policy is one YAML document, and this has ${documents.length}`);
   try {

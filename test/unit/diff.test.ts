@@ -2,7 +2,8 @@ import { mkdirSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { dump } from 'js-yaml';
 import { afterAll, describe, expect, test } from 'vitest';
-import { KUBECTL_YAML, parseDocuments } from '../../src/manifests/yaml.ts';
+import { KUBECTL_YAML } from '../../src/manifests/scalars.ts';
+import { parseDocuments } from '../../src/manifests/yaml.ts';
 import { objectOf, runCli, tempDir, testCrd } from '../harness/index.ts';
 
 const dir = tempDir();
@@ -67,6 +68,11 @@ describe('files as people save them give the same result', () => {
     ],
     ['two equal copies', `${yaml}---\n${yaml}`],
     ['anchors', `text: &text { type: string }\n${yaml.replace('type: string', '<<: *text')}`],
+    ['a bracket under its key', yaml.replace('metadata:\n', 'metadata:\n  finalizers: [\n    "a/b",\n  ]\n')],
+    ['tags in another document', `a: !!binary YQ==\nb: !Ref { c: d }\n---\n${yaml}`],
+    ['joined files with marks', `a: b\n---\n\ufeff${dump({ kind: wide.kind, ...wide })}`],
+    ['a stream of JSON', `{"kind":"ConfigMap"}\n${JSON.stringify(wide, undefined, 2)}\n{}\n`],
+    ['a stale status', dump({ ...wide, status: { storedVersions: ['v0'] } })],
     ['yes for true', yaml.replaceAll(': true', ': yes')],
   ])('%s', async (name, content) =>
     expect(await diff([file(`${name}.yaml`, content), NEW])).toEqual(REMOVAL),
@@ -95,6 +101,8 @@ describe('bad input gets exit status 2 and its cause', () => {
     ['beta', dump({ ...wide, apiVersion: 'apiextensions.k8s.io/v1beta1' }), /beta.yaml:\d+: .*v1beta1/],
     ['shape', dump(crd({ size: { required: true } })), /size.required must be a list of strings/],
     ['scope', dump(wide).replace('Namespaced', 'namespaced'), /scope must be Namespaced or Cluster/],
+    ['unstored', dump(wide).replace('storage: true', 'storage: false'), /exactly one version/],
+    ['patch', dump({ ...wide, spec: { conversion: {} } }), /kustomize patch/],
     ['aliases', ['l0: &l0 [a]', ...bomb].join('\n'), /aliases expand/],
     ['cycle', 'a: &a [*a]', /cycle.yaml/],
     ['deep', '['.repeat(100_000), /deep.yaml.*nesting/],

@@ -19,7 +19,10 @@ export async function runDiff(
   const report: Report = { findings: [], crds: [] };
   for (const [name, before] of oldCrds) {
     const after = newCrds.get(name);
-    const findings = after ? findInUpdate(before, after) : findInDeletion(before);
+    // Applying a manifest leaves the status as it was.
+    const findings = after
+      ? findInUpdate(before, { ...after, status: before.status })
+      : findInDeletion(before);
     report.findings = report.findings.concat(
       reportFindings(await judge({ before, after, findings }, { policy })),
     );
