@@ -1,9 +1,10 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { Crd } from '../crd/types.ts';
 import { CouldNotLook, type ObjectPage, type ObjectQuery, type ObjectSource } from '../review/objects.ts';
 import type { KubeClient } from './client.ts';
 import { hasStatus, KubeError } from './errors.ts';
 import { Limiter } from './limiter.ts';
-import { listPages } from './list.ts';
+import { type ListOptions, listPages } from './list.ts';
 import { collectionPath } from './paths.ts';
 
 /** Most CRDs fit in one small page. They have their own queue, so that they never wait behind a long scan. */
@@ -11,6 +12,8 @@ const MAX_FIRST_PAGES = 16;
 /** Parsing is the bottleneck and has one thread, so more scans at once would only all finish later. */
 const MAX_LONG_SCANS = 2;
 const GLANCE_SIZE = 10;
+const NOT_FOUND_ATTEMPTS = 6;
+const NOT_FOUND_WAIT_MS = 50;
 /** The control plane can be upgraded under a running guard. */
 const VERSION_LIFE_MS = 60_000;
 const VERSION_WAIT_MS = 1000;
@@ -45,7 +48,7 @@ export class LiveObjects implements ObjectSource {
     let release: (() => void) | undefined = await this.firstPages.acquire(signal);
     let isFirst = true;
     try {
-      for await (const page of listPages(this.client, collectionPath(crd, version), options)) {
+      for await (const page of listOnceServed(this.client, crd, version, options)) {
         yield page;
         if (!isFirst || page.remaining === 0) continue;
         isFirst = false;
@@ -54,10 +57,33 @@ export class LiveObjects implements ObjectSource {
         release = await this.longScans.acquire(signal);
       }
     } catch (error) {
-      if (hasStatus(error, 404) && wasNeverServed(crd)) yield { items: [], remaining: 0 };
-      else throw explain(error);
+      throw explain(error);
     } finally {
       release?.();
+    }
+  }
+}
+
+/** The API server starts to serve a new CRD or version a moment after it has stored it. */
+async function* listOnceServed(
+  client: KubeClient,
+  crd: Crd,
+  version: string,
+  options: ListOptions,
+): AsyncGenerator<ObjectPage> {
+  let hasBegun = false;
+  for (let attempt = 1; ; attempt++) {
+    try {
+      for await (const page of listPages(client, collectionPath(crd, version), options)) {
+        hasBegun = true;
+        yield page;
+      }
+      return;
+    } catch (error) {
+      if (!hasStatus(error, 404) || hasBegun) throw error;
+      if (wasNeverServed(crd)) return yield { items: [], remaining: 0 };
+      if (attempt === NOT_FOUND_ATTEMPTS) throw error;
+      await sleep(NOT_FOUND_WAIT_MS * attempt, undefined, { signal: options.signal });
     }
   }
 }

@@ -1,3 +1,4 @@
+import { addAbortListener } from 'node:events';
 import http, { type IncomingMessage, type OutgoingHttpHeaders } from 'node:http';
 import https from 'node:https';
 import type { KubeConfig } from '@kubernetes/client-node';
@@ -49,7 +50,7 @@ export function createTransport(config: KubeConfig, server: string): Transport {
       credentials = authenticate();
     }
     const { method, target, body, signal } = call;
-    const options = await credentials;
+    const options = await (signal ? unlessAborted(credentials, signal) : credentials);
     const headers = { ...(options.headers as OutgoingHttpHeaders), ...call.headers };
     return new Promise((resolve, reject) => {
       const sent = request(
@@ -78,4 +79,12 @@ export function createTransport(config: KubeConfig, server: string): Transport {
     renewAt = 0;
     return send(call);
   };
+}
+
+/** A credential plugin can take longer than the caller has. */
+function unlessAborted<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
+  return new Promise((resolve, reject) => {
+    const listener = addAbortListener(signal, () => reject(signal.reason as Error));
+    void work.then(resolve, reject).finally(() => listener[Symbol.dispose]());
+  });
 }

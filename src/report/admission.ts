@@ -50,9 +50,10 @@ export function denialMessage(verdicts: Verdict[], footer?: string): string {
 function headline(judgements: Judgement[]): string {
   if (judgements[0]?.finding.rule.id === 'crd-deleted') return 'deleting this CRD would lose data';
   const kinds = new Set(judgements.map(({ finding }) => finding.rule.kind));
-  if (kinds.has('data')) return 'this update would lose data';
+  const would = judgements.some(({ evidence }) => evidence?.affected) ? 'would' : 'could';
+  if (kinds.has('data')) return `this update ${would} lose data`;
   return kinds.has('validation')
-    ? 'this update would make objects invalid'
+    ? `this update ${would} make objects invalid`
     : 'the policy forbids this update';
 }
 

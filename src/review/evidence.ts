@@ -1,10 +1,9 @@
 import type { Crd } from '../crd/types.ts';
-import { versionSlot } from '../crd/update.ts';
-import { convertsByWebhook, findVersion, listableVersion } from '../crd/versions.ts';
+import { listableVersion } from '../crd/versions.ts';
+import { createViews } from '../crd/views.ts';
 import type { Probe, ProbeTools } from '../rules/types.ts';
-import { compareSchemas } from '../schema/compare.ts';
-import { createInspector, type Inspector, type Tally } from './inspector.ts';
-import { type BlindCause, CouldNotLook, type ObjectSource } from './objects.ts';
+import { createInspector, type Inspector, internalFailure, type Tally } from './inspector.ts';
+import { CouldNotLook, type ObjectSource } from './objects.ts';
 import { createProbeTools } from './probe-tools.ts';
 
 /** What the live objects say about one finding. */
@@ -12,8 +11,6 @@ export interface Evidence extends Tally {
   checked: number;
   /** How many objects there are, when that is known. */
   total?: number;
-  /** Why not every object was checked. */
-  blind?: { kind: BlindCause; reason: string };
 }
 
 export interface EvidenceOptions {
@@ -21,7 +18,9 @@ export interface EvidenceOptions {
   signal?: AbortSignal;
 }
 
-const NO_CLUSTER = new CouldNotLook('no-cluster', 'no cluster');
+const NO_CLUSTER = { kind: 'no-cluster', reason: 'no cluster' } as const;
+const NOT_SERVED = { kind: 'not-served', reason: 'no served version shows them' } as const;
+const TIME_RAN_OUT = { kind: 'timeout', reason: 'time ran out' } as const;
 
 type Tallies = Map<Probe, Evidence>;
 
@@ -39,48 +38,50 @@ export async function gatherEvidence(
     return tallies;
   }
   const tools = createProbeTools(objects);
-  const passes = [...planPasses(crd, tallies)].map(async ([version, pass]) => {
+  const listable = listableVersion(crd)?.name;
+  const passes = [...planPasses(crd, tallies, listable)].map(async ([version, pass]) => {
     try {
-      if (version === undefined) throw new CouldNotLook('not-served', 'no served version shows them');
-      await runPass(crd, version, pass, objects, tools, signal);
+      if (version !== undefined) await runPass(crd, version, pass, objects, tools, signal);
+      else if (!listable || (await hasObjects(crd, listable, objects, signal))) markBlind(pass, NOT_SERVED);
     } catch (error) {
-      const ranOut = signal?.aborted && new CouldNotLook('timeout', 'time ran out');
-      // Any other message might quote an object.
-      const internal = new CouldNotLook('internal', `an internal ${(error as Error).name}`);
-      markBlind(pass, ranOut || (error instanceof CouldNotLook ? error : internal));
+      if (signal?.aborted) markBlind(pass, TIME_RAN_OUT);
+      else if (error instanceof CouldNotLook) markBlind(pass, { kind: error.kind, reason: error.message });
+      else markBlind(pass, internalFailure(error));
     }
   });
   await Promise.all(passes);
   return tallies;
 }
 
-function markBlind(tallies: Tallies, { kind, message }: CouldNotLook): void {
-  const blind = { kind, reason: message };
-  for (const evidence of tallies.values()) evidence.blind = blind;
+function markBlind(tallies: Tallies, blind: Evidence['blind']): void {
+  for (const evidence of tallies.values()) evidence.blind ??= blind;
 }
 
-/** Groups probes by the version to list. */
-function planPasses(crd: Crd, tallies: Tallies): Map<string | undefined, Tallies> {
-  const views = new Map<string | undefined, string | undefined>([[undefined, listableVersion(crd)?.name]]);
+/** Groups probes by the version to list. Those that no served version can answer are under `undefined`. */
+function planPasses(
+  crd: Crd,
+  tallies: Tallies,
+  listable: string | undefined,
+): Map<string | undefined, Tallies> {
+  const viewOf = createViews(crd);
   const passes = new Map<string | undefined, Tallies>();
   for (const [probe, evidence] of tallies) {
-    if (!views.has(probe.version)) views.set(probe.version, viewOf(crd, probe.version ?? ''));
-    const view = views.get(probe.version);
+    const view = probe.version === undefined ? listable : viewOf(probe.version, probe.path);
     passes.set(view, (passes.get(view) ?? new Map<Probe, Evidence>()).set(probe, evidence));
   }
   return passes;
 }
 
-/** The version itself if it is served, or else one that shows the same fields unconverted. */
-function viewOf(crd: Crd, name: string): string | undefined {
-  const version = findVersion(crd, name);
-  if (version?.served) return name;
-  if (!version || convertsByWebhook(crd)) return undefined;
-  return crd.spec.versions.find((other) => {
-    if (!other.served) return false;
-    const { removed, changed } = compareSchemas(versionSlot(crd, version), versionSlot(crd, other));
-    return removed.length === 0 && !changed.some((place) => place.prunesAllBut);
-  })?.name;
+async function hasObjects(
+  crd: Crd,
+  version: string,
+  source: ObjectSource,
+  signal: AbortSignal | undefined,
+): Promise<boolean> {
+  for await (const { items } of source.pages(crd, { version, metadataOnly: true, glance: true, signal })) {
+    if (items.length > 0) return true;
+  }
+  return false;
 }
 
 async function runPass(

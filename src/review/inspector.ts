@@ -2,6 +2,7 @@ import { objectName } from '../crd/objects.ts';
 import type { KubeObject } from '../crd/types.ts';
 import type { Probe, ProbeTools, ValueTest } from '../rules/types.ts';
 import { PathIndex } from '../schema/path-index.ts';
+import type { BlindCause } from './objects.ts';
 import { Pacer } from './pacer.ts';
 
 /** What one probe has found so far. */
@@ -12,6 +13,8 @@ export interface Tally {
   /** Objects for which the test gave no answer. */
   undecided: number;
   notEvaluated?: string;
+  /** Why not every object was checked. */
+  blind?: { kind: BlindCause; reason: string };
 }
 
 export type Inspector = (object: KubeObject) => Promise<void>;
@@ -42,8 +45,8 @@ export async function createInspector(
 
   return async (object) => {
     for (const { entry: check, value } of index.matches(object)) {
-      if (check.lastCounted === object) continue;
-      const harmed = check.test(value);
+      if (check.lastCounted === object || check.tally.blind) continue;
+      const harmed = attempt(check, value);
       if (harmed !== false) check.lastCounted = object;
       if (harmed === undefined) check.tally.undecided++;
       if (harmed && check.tally.affected++ < NAMED_OBJECTS) check.tally.objects.push(objectName(object));
@@ -51,4 +54,19 @@ export async function createInspector(
       if (pacer.isDue()) await pacer.rest();
     }
   };
+}
+
+/** One probe's failure must not blind the others. */
+function attempt({ test, tally }: Check, value: unknown): boolean | undefined {
+  try {
+    return test(value);
+  } catch (error) {
+    tally.blind = internalFailure(error);
+    return false;
+  }
+}
+
+export function internalFailure(error: unknown): NonNullable<Tally['blind']> {
+  // The message might quote an object.
+  return { kind: 'internal', reason: `an internal ${(error as Error).name}` };
 }

@@ -56,7 +56,8 @@ function decide(
   action: Action,
   evidence: Evidence | undefined,
 ): Judgement['action'] | undefined {
-  const isUsed = evidence !== undefined && evidence.affected > 0;
+  // A fault of the guard's own must never pass for a clean bill.
+  const isUsed = evidence !== undefined && (evidence.affected > 0 || evidence.blind?.kind === 'internal');
   if (finding.silent === 'unless-used' && !isUsed) return undefined;
   if (finding.notEvaluated ?? evidence?.notEvaluated) return 'warn';
   if (action === 'deny') return 'deny';

@@ -17,7 +17,15 @@ export const celRuleAdded: Rule = validationRule('cel-rule-added', function* (pl
       const notEvaluated = 'a transition rule applies only to future updates';
       if (!before.has(text)) yield { summary: `new rule ${quoted}`, notEvaluated };
     } else if (!before.has(text)) {
-      yield { summary: `new rule ${quoted}`, prepare: () => prepare(place, rule, replaced) };
+      yield {
+        summary: `new rule ${quoted}`,
+        prepare: () =>
+          prepare(
+            place,
+            rule,
+            replaced.filter((old) => fieldsRead(old) === fieldsRead(rule)),
+          ),
+      };
     } else if (place.gainsDefault) {
       const summary = `a new default conflicts with the rule ${quoted}`;
       yield { summary, prepare: () => prepare(place, rule, [rule]), silent: 'unless-used' };
@@ -27,6 +35,12 @@ export const celRuleAdded: Rule = validationRule('cel-rule-added', function* (pl
 
 function rulesByText(schema: Schema): Map<string, CelRule> {
   return new Map(schema['x-kubernetes-validations']?.map((rule) => [normalizeRuleText(rule.rule), rule]));
+}
+
+/** A rule is taken for a new form of an old one when they read the same fields. */
+function fieldsRead({ rule }: CelRule): string {
+  const outsideStrings = rule.replace(/'[^']*'|"[^"]*"/g, '');
+  return [...new Set(outsideStrings.match(/(?<=\.\??)[a-z_]\w*\b(?!\s*\()/gi))].sort().join();
 }
 
 /** A value that fails one of the rule's `predecessors` was already invalid in this way. */

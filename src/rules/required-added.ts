@@ -12,11 +12,11 @@ export const requiredAdded: Rule = validationRule('required-added', (place) =>
 );
 
 function* newlyRequired({ parent, before, after }: Place): Generator<Rejection> {
-  const known = requiredFields(before.schema);
+  const known = new Set(requiredFields(before.schema));
   for (const field of requiredFields(after.schema)) {
     const slot = fieldSlot(after, field);
     const alwaysPresent = slot?.schema.default != null || (!parent && own(impliedFields(after), field));
-    if (alwaysPresent || known.includes(field)) continue;
+    if (alwaysPresent || known.has(field)) continue;
     const survives = (value: unknown): boolean =>
       value !== undefined && slot !== undefined && (value !== null || slot.schema.nullable === true);
     yield {

@@ -2,8 +2,8 @@ import type { Crd, CrdVersion } from '../crd/types.ts';
 import { versionSlot } from '../crd/update.ts';
 import { convertsByWebhook, findVersion, storedVersions } from '../crd/versions.ts';
 import { compareSchemas } from '../schema/compare.ts';
-import { isWithin } from '../schema/path.ts';
-import { narrowedTypes, prunedFreeForm, removedFields } from './shared/schema-loss.ts';
+import { formatPath, type Path } from '../schema/path.ts';
+import { lostNulls, narrowedTypes, prunedFreeForm, removedFields } from './shared/schema-loss.ts';
 import type { Rule } from './types.ts';
 
 export const versionLossy: Rule = {
@@ -17,22 +17,22 @@ export const versionLossy: Rule = {
       const route = newRoute(before, target);
       if (!route) continue;
       const reported = new Set<string>();
-      for (const name of storedVersions(before)) {
-        const source = findVersion(before, name);
-        if (!source || name === target.name) continue;
+      for (const source of sourcesOf(before, target)) {
+        const { name } = source;
         const diff = compareSchemas(versionSlot(before, source), versionSlot(after, target));
         // What the source version itself drops is field-removed.
-        const dropped = versions.flatMap((own) => (own.name === name ? removedFields(name, own) : []));
-        for (const loss of [
-          ...removedFields(name, diff),
-          ...prunedFreeForm(name, diff),
-          ...narrowedTypes(name, diff),
-        ]) {
-          const { path = '.', summary } = loss;
-          if (reported.has(path + summary) || dropped.some((gone) => isWithin(path, gone.path ?? '.')))
-            continue;
-          reported.add(path + summary);
-          yield { ...loss, version: target.name, summary: `${summary} on the way from ${name}, as ${route}` };
+        const dropped = new Set(versions.find((own) => own.name === name)?.removed.map(formatPath));
+        for (const loss of [removedFields, prunedFreeForm, narrowedTypes, lostNulls].flatMap((find) => [
+          ...find(name, diff),
+        ])) {
+          const key = `${loss.path} ${loss.summary}`;
+          if (reported.has(key) || liesUnder(loss.probe?.path, dropped)) continue;
+          reported.add(key);
+          yield {
+            ...loss,
+            version: target.name,
+            summary: `${loss.summary} on the way from ${name}, as ${route}`,
+          };
         }
       }
     }
@@ -46,4 +46,26 @@ function newRoute(before: Crd, target: CrdVersion): string | undefined {
   if (target.served && !old?.served && !old?.storage) return `${target.name} is newly served`;
   if ((target.served || target.storage) && convertsByWebhook(before)) return 'conversion is turned off';
   return undefined;
+}
+
+/**
+ * The versions whose content survives a write today. With no conversion that is the storage version's alone.
+ * A webhook also carries that of the other stored versions, and carries each served version's into storage.
+ */
+function sourcesOf(before: Crd, target: CrdVersion): CrdVersion[] {
+  const stored = storedVersions(before);
+  const isCarried = ({ name, served }: CrdVersion): boolean =>
+    stored.includes(name) || Boolean(served && target.storage);
+  return before.spec.versions
+    .filter(
+      (version) =>
+        version.name !== target.name &&
+        (version.storage || (convertsByWebhook(before) && isCarried(version))),
+    )
+    .sort((a, b) => Number(b.storage ?? false) - Number(a.storage ?? false));
+}
+
+function liesUnder(path: Path | undefined, tops: Set<string>): boolean {
+  for (let at = path; at && tops.size > 0; at = at.parent) if (tops.has(formatPath(at))) return true;
+  return false;
 }

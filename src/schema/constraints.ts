@@ -1,6 +1,6 @@
 // Which changes of a constraint can reject a value that passed before. In doubt the answer is "it can".
 import { stringFormat } from './formats.ts';
-import { canonicalJson, own, sameJson } from './json.ts';
+import { canonicalJson, own } from './json.ts';
 import type { Schema } from './types.ts';
 import { admits } from './value-types.ts';
 
@@ -48,8 +48,12 @@ export function* tightenedBounds(before: Schema, after: Schema): Generator<Tight
 
   for (const [type, min, max] of SIZES) {
     if (!admits(before, type)) continue;
-    if ((after[min] ?? 0) > (before[min] ?? 0)) yield changeOf(min);
-    if ((after[max] ?? Infinity) < (before[max] ?? Infinity)) yield changeOf(max);
+    const [least, most] = [after[min] ?? 0, after[max] ?? Infinity];
+    const hasLength = (test: (length: number) => boolean): boolean =>
+      type !== 'string' ||
+      mayHold(before, (value) => typeof value === 'string' && test(Array.from(value).length));
+    if (least > (before[min] ?? 0) && hasLength((length) => length < least)) yield changeOf(min);
+    if (most < (before[max] ?? Infinity) && hasLength((length) => length > most)) yield changeOf(max);
   }
   if (!admits(before, 'integer')) return;
 
@@ -62,6 +66,9 @@ export function* tightenedBounds(before: Schema, after: Schema): Generator<Tight
     const losesFractions =
       edge(after) > edge(before) || (edge(after) === edge(before) && after[exclusive] && !before[exclusive]);
     if (wholeEdge(after) <= wholeEdge(before) && (wholeOnly || !losesFractions)) continue;
+    const isOutside = (value: number): boolean =>
+      inwards * value < edge(after) || (inwards * value === edge(after) && after[exclusive] === true);
+    if (!mayHold(before, (value) => typeof value === 'number' && isOutside(value))) continue;
     const show = (schema: Schema): string =>
       `${schema[limit] ?? 'none'}${schema[exclusive] ? ' (exclusive)' : ''}`;
     yield isolate(`${limit} goes from ${show(before)} to ${show(after)}`, before, after, limit, exclusive);
@@ -71,6 +78,11 @@ export function* tightenedBounds(before: Schema, after: Schema): Generator<Tight
   // The API server cuts a factor's fraction off before it tests a whole number, so under 1 none passes.
   const keepsWholeNumbers = old < 1 || Math.trunc(old) % Math.trunc(next) === 0;
   if (!Number.isInteger(old / next) || !keepsWholeNumbers) yield changeOf('multipleOf');
+}
+
+/** An enum lists all that a place can hold, so a new constraint that its values meet rejects nothing. */
+function mayHold(schema: Schema, isRejected: (value: unknown) => boolean): boolean {
+  return !schema.enum?.length || schema.enum.some(isRejected);
 }
 
 export function* narrowedEnum(before: Schema, after: Schema): Generator<Tightening> {
@@ -105,7 +117,9 @@ export function* changedFormat(before: Schema, after: Schema): Generator<Tighten
     string,
   ];
   if (old === next || own(WIDER_FORMAT, old) === next) return;
-  if (!stringFormat(next) || !admits(before, 'string') || !admits(after, 'string')) return;
+  const fits = stringFormat(next);
+  if (!fits || !admits(before, 'string') || !admits(after, 'string')) return;
+  if (!mayHold(before, (value) => typeof value === 'string' && !fits(value))) return;
   yield isolate(`must now have the format ${after.format}`, before, after, 'format');
 }
 
@@ -132,6 +146,7 @@ export function requiredFields(schema: Schema): readonly string[] {
     : declared;
 }
 
-export function isSubset(part: readonly unknown[], whole: readonly unknown[]): boolean {
-  return part.every((item) => whole.some((other) => sameJson(item, other)));
+export function isSubset(part: readonly string[], whole: readonly string[]): boolean {
+  const members = new Set(whole);
+  return part.every((name) => members.has(name));
 }

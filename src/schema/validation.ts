@@ -19,7 +19,13 @@ const FORMAT_SINCE: Record<string, number> = { k8sshortname: 35, k8slongname: 35
  * ajv keeps all that it compiled, so a compiler lives only as long as the work that needs it.
  */
 export function createCompiler(kubernetesMinor = Infinity): (schema: Schema) => ValidateFunction {
-  const ajv = new Ajv({ strict: false, meta: false, validateSchema: false, ownProperties: true });
+  const ajv = new Ajv({
+    code: { optimize: false },
+    strict: false,
+    meta: false,
+    validateSchema: false,
+    ownProperties: true,
+  });
   // Each holds a function for what Kubernetes reads its own way.
   for (const type of ['string', 'number', 'array', undefined] as const) {
     const validate = (checks: Check[], value: unknown): boolean =>

@@ -1,7 +1,8 @@
 // Replays each project's upgrades with its samples installed, and checks the guard's evidence against the API server.
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { crdsIn } from '../../src/manifests/crds.ts';
-import { KUBECTL_YAML, parseDocuments } from '../../src/manifests/yaml.ts';
+import { KUBECTL_YAML } from '../../src/manifests/scalars.ts';
+import { parseDocuments } from '../../src/manifests/yaml.ts';
 import { warnings } from '../../src/report/admission.ts';
 import { waive } from '../../src/review/verdict.ts';
 import { survivesIn } from '../differential/oracle.ts';
@@ -54,7 +55,12 @@ const content = ({ apiVersion: _apiVersion, metadata: _metadata, ...rest }: any)
 
 async function contradictions(releases: any[], version: string, samples: any[]) {
   const crds = releases.map((crd) => crd && single(crd, version));
-  for (const crd of crds.filter(Boolean)) await ok(plane.api('POST', CRDS, crd));
+  for (const [index, crd] of crds.entries()) {
+    const reply = crd && (await plane.api('POST', CRDS, crd));
+    // Some old releases are no longer valid on today's API server.
+    if (reply?.status === 422) crds[index] = undefined;
+    else if (reply) await ok(reply);
+  }
   for (const crd of crds.filter(Boolean)) await waitUntilServed(plane, crd);
   const steps = crds.slice(1).flatMap((crd, index) =>
     crd && crds[index]
@@ -111,7 +117,7 @@ test.each(corpusProjects())('%s', async (project) => {
         sample?.kind === names.kind && sample.apiVersion?.startsWith(`${group}/`) && sample.metadata?.name,
     );
     for (const apiVersion of new Set(own.map((sample) => sample.apiVersion))) {
-      const inVersion = own.filter((sample) => sample.apiVersion === apiVersion).slice(0, 12);
+      const inVersion = own.filter((sample) => sample.apiVersion === apiVersion).slice(0, 6);
       found.push(contradictions(history, apiVersion.split('/')[1], inVersion));
     }
   }

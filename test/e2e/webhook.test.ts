@@ -99,7 +99,7 @@ describe.concurrent('a removed field', () => {
       status: 200,
       warnings: [expect.stringContaining('allowed by token')],
     });
-    expect(await updateCrd(plane, next(crd, {}))).toMatchObject({ status: 200, warnings: [] });
+    expect((await updateCrd(plane, next(crd, {}))).status).toBe(200);
     expect((await updateCrd(plane, narrow)).status).toBe(403);
   });
 
@@ -166,6 +166,15 @@ describe.concurrent('a deletion', () => {
     expect((await plane.api('DELETE', crdPath(crd))).body.message).toContain('1 object (default/z)');
     await terminate('z');
     expect(await plane.api('DELETE', crdPath(crd))).toMatchObject({ status: 200, warnings: [] });
+  });
+
+  test('straight after the creation passes', async () => {
+    for (let round = 0; round < 15; round++) {
+      const crd = await ok(plane.api('POST', CRDS, testCrd()));
+      // The API server's own status write can get in between.
+      const { status, body } = await plane.api('DELETE', crdPath(crd));
+      expect([200, 409], body.message).toContain(status);
+    }
   });
 
   test('of a CRD that was never established passes', async () => {

@@ -54,6 +54,20 @@ test('a schema past the limit of nesting is refused', async () => {
   );
 });
 
+test('an internal error denies with a token, and in audit mode warns', async () => {
+  const nested = `${'['.repeat(100_000)}${']'.repeat(100_000)}`;
+  const deep = testCrd({ spec: { default: 'deep' } });
+  const body = JSON.stringify(testReview({ ...deep, metadata: { name: 'a', uid: 'b' } }, deep)).replaceAll(
+    '"deep"',
+    nested,
+  );
+  expect((await enforcer.review(body)).status.message).toMatch(/internal-error[^]*kubectl annotate/);
+  expect(await auditor.review(body)).toMatchObject({
+    allowed: true,
+    warnings: [expect.stringContaining('internal-error')],
+  });
+});
+
 test('creations and other resources are never denied', async () => {
   const pod = { kind: { kind: 'Pod' }, resource: { resource: 'pods' }, object: {}, oldObject: {} };
   for (const overrides of [{ operation: 'CREATE', oldObject: null }, pod]) {

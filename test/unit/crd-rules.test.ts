@@ -34,7 +34,9 @@ describe('versions', () => {
 
   test('a stored version must stay, and so must the old storage version', async () => {
     const next = crd([testVersion('v2', WIDE, STORAGE)]);
-    expect(await findings(crd([v1], { stored: ['v0', 'v1'] }), next)).toEqual([
+    expect(
+      await findings(crd([v1, testVersion('v0', WIDE, UNSERVED)], { stored: ['v0', 'v1'] }), next),
+    ).toEqual([
       'deny stored-version-removed v1',
       'deny stored-version-removed v0',
       'warn version-removed v1',
@@ -70,6 +72,35 @@ describe('versions', () => {
   ])('%s is lossy for the objects that hold more', async (_name, before, after) => {
     expect(await findings(before, after, [{ color: 'red' }])).toContain('deny version-lossy v2 .spec.color');
     expect(await findings(before, after, [{ size: 1 }])).toContain('warn version-lossy v2 .spec.color');
+  });
+
+  test('a null, and content that only a webhook could store, are lost too', async () => {
+    const nullable = objectOf({ size: { type: 'integer', nullable: true } });
+    const switched = crd([testVersion('v1', nullable), testVersion('v2', NARROW, STORAGE)]);
+    expect(await findings(crd([testVersion('v1', nullable, STORAGE)]), switched, [{ size: null }])).toEqual([
+      'deny version-lossy v2 .spec.size',
+    ]);
+    const wider = [testVersion('v1', NARROW, STORAGE), testVersion('v2', WIDE)];
+    expect(await findings(crd(wider, { spec: webhook() }), crd(wider), [{ color: 'red' }])).toContain(
+      'deny version-lossy v1 .spec.color',
+    );
+  });
+
+  test('an unserved version is looked at through another, or found to have no objects', async () => {
+    const [before, after] = ['integer', 'string'].map((size) =>
+      crd(
+        [testVersion('v1', NARROW, STORAGE), testVersion('v0', objectOf({ size, color: size }), UNSERVED)],
+        { stored: ['v0', 'v1'] },
+      ),
+    );
+    expect(await findings(before, after, [{}])).toEqual([
+      'deny type-changed v0 .spec.color',
+      'warn type-changed v0 .spec.size',
+    ]);
+    expect(await findings(before, after, [])).toEqual([
+      'warn type-changed v0 .spec.size',
+      'warn type-changed v0 .spec.color',
+    ]);
   });
 
   test('a narrower version is fine when converted, unserved, or there already', async () => {

@@ -45,6 +45,11 @@ describe('a safe change gets no finding', () => {
       object({ a: string({ default: 'x' }) }, { required: ['a'] }),
     ],
     ['the same whole bound', integer({ minimum: 1 }), integer({ minimum: 0, exclusiveMinimum: true })],
+    [
+      'bounds that an enum meets',
+      { ...INT_OR_STRING, enum: ['ab', 3] },
+      { ...INT_OR_STRING, enum: ['ab', 3], minLength: 2, maxLength: 2, maximum: 3 },
+    ],
     ['a smaller factor', integer({ multipleOf: 4 }), integer({ multipleOf: 2 })],
     ['integer to int-or-string', integer(), { ...INT_OR_STRING, anyOf: [integer(), string()] }],
     [
@@ -133,6 +138,32 @@ describe('evidence', () => {
   test('an object that was invalid in another way still is', async () => {
     const before = integer({ multipleOf: 2 });
     expect(named(await judged(before, { ...before, maximum: 5 }, [7]))).toEqual(['default/o0']);
+  });
+
+  test('failing an unrelated CEL rule that goes is no excuse', async () => {
+    const [before, after] = ['self.a < 5', 'self.b < 5'].map((rule) =>
+      object({ a: 'integer', b: 'integer' }, cel(rule)),
+    );
+    expect(named(await judged(before, after, [{ a: 9, b: 9 }]))).toEqual(['default/o0']);
+  });
+
+  test("Go's spellings of Unicode classes are understood", async () => {
+    const after = string({ pattern: String.raw`^\p{Letter}\p{greek}\p{ASCII}\\p\{x}$` });
+    expect(named(await judged(string(), after, [String.raw`aβ1\p{x}`, 'abc']))).toEqual(['default/o1']);
+  });
+
+  test('a check that fails denies, and does not blind the others', async () => {
+    const after = string({ pattern: '(', maxLength: 1 });
+    expect(await judged(string(), after, ['ab'])).toMatchObject([
+      { action: 'deny', evidence: { affected: 1 } },
+      { action: 'deny', evidence: { blind: { kind: 'internal' } } },
+    ]);
+  });
+
+  test('thousands of options are compared and checked', async () => {
+    const options = (from) =>
+      string({ anyOf: Array.from({ length: 1000 }, (_, index) => ({ enum: [`v${from + index}`] })) });
+    expect(named(await judged(options(0), options(1), ['v0', 'v999']))).toEqual(['default/o0']);
   });
 
   test('an object counts once, however many of its values are affected', async () => {

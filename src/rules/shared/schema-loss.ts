@@ -1,7 +1,7 @@
 // The ways in which one schema fails to hold what another did, within a version or from one version to another.
 import type { Place, SchemaDiff } from '../../schema/compare.ts';
 import { isObject } from '../../schema/json.ts';
-import { formatPath, type Path } from '../../schema/path.ts';
+import { formatPath, ITEMS, type Path } from '../../schema/path.ts';
 import { impliedFields } from '../../schema/slot.ts';
 import { admits, FREE_FORM, typeName, typeOf, VALUE_TYPES } from '../../schema/value-types.ts';
 import type { Observation, ValueTest } from '../types.ts';
@@ -53,4 +53,17 @@ export function* narrowedTypes(version: string, { changed }: SchemaDiff): Genera
       silent: implied ? 'unless-used' : undefined,
     };
   }
+}
+
+/** The API server replaces a null that is not allowed with the default, or drops it. In a list it fails the type. */
+export function losesNull({ step, before, after }: Place): boolean {
+  if (!before.schema.nullable || after.schema.nullable) return false;
+  return step !== ITEMS || after.schema.default != null || typeName(after.schema) !== 'any';
+}
+
+export function lostNulls(version: string, { changed }: SchemaDiff): Observation[] {
+  return changed.filter(losesNull).map((place) => ({
+    ...loss(version, place, 'a null would be dropped', 'null in', (value) => value === null),
+    silent: place.before.schema === FREE_FORM ? 'unless-used' : undefined,
+  }));
 }

@@ -1,0 +1,35 @@
+import { compareSchemas } from '../schema/compare.ts';
+import { formatPath, isWithin, type Path } from '../schema/path.ts';
+import type { Crd } from './types.ts';
+import { versionSlot } from './update.ts';
+import { convertsByWebhook, findVersion } from './versions.ts';
+
+interface View {
+  name: string;
+  /** Where reading through this version prunes. */
+  hidden: string[];
+}
+
+/** Tells which served version shows a path as a given version has it: that one, or another with no conversion. */
+export function createViews(crd: Crd): (version: string, path: Path) => string | undefined {
+  const standIns = new Map<string, View[]>();
+  return (name, path) => {
+    const version = findVersion(crd, name);
+    if (version?.served) return name;
+    if (!version || convertsByWebhook(crd)) return undefined;
+    const views =
+      standIns.get(name) ??
+      crd.spec.versions
+        .filter(({ served }) => served)
+        .map((other): View => {
+          const { removed, changed } = compareSchemas(versionSlot(crd, version), versionSlot(crd, other));
+          const pruned = [...removed, ...changed.filter((place) => place.prunesAllBut)];
+          return { name: other.name, hidden: pruned.map(formatPath) };
+        });
+    standIns.set(name, views);
+    const wanted = formatPath(path);
+    return views.find(
+      ({ hidden }) => !hidden.some((gone) => isWithin(wanted, gone) || isWithin(gone, wanted)),
+    )?.name;
+  };
+}
