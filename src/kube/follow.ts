@@ -3,9 +3,8 @@ import type { Logger } from 'pino';
 import type { KubeObject } from '../crd/types.ts';
 import type { KubeClient, WatchEvent } from './client.ts';
 import { hasStatus } from './errors.ts';
-import { listPages, METADATA_LIST } from './list.ts';
+import { listPages, METADATA_LIST, METADATA_ONLY } from './list.ts';
 
-const METADATA_ONLY = 'application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1';
 const RETRY_MS = 1000;
 /** A watch that keeps failing must not keep the API server busy with lists. */
 const REST_PER_LIST_TIME = 5;

@@ -25,6 +25,7 @@ interface ListBody<T> {
   metadata: { continue?: string; remainingItemCount?: number; resourceVersion: string };
 }
 
+export const METADATA_ONLY = 'application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1';
 export const METADATA_LIST = 'application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1';
 
 /** Pages are sized by bytes: large enough to hide the round trip, small enough to parse in a few milliseconds. */

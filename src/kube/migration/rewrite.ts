@@ -4,9 +4,8 @@ import type { Crd, KubeObject, ManagedFieldsEntry, ObjectMeta } from '../../crd/
 import { sameJson } from '../../schema/json.ts';
 import type { KubeClient, RequestOptions } from '../client.ts';
 import { KubeError } from '../errors.ts';
+import { METADATA_ONLY } from '../list.ts';
 import { objectPath } from '../paths.ts';
-
-export const METADATA_ONLY = 'application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1';
 
 export type Rewritten = 'rewritten' | 'repaired' | 'gone' | 'skipped' | { failed: string };
 

@@ -4,8 +4,8 @@ import { VOUCHER_ANNOTATION, voucherFor } from '../../crd/voucher.ts';
 import type { KubeClient } from '../client.ts';
 import { replayCrd } from '../crd-history.ts';
 import { hasStatus } from '../errors.ts';
+import { METADATA_ONLY } from '../list.ts';
 import { crdPath } from '../paths.ts';
-import { METADATA_ONLY } from './rewrite.ts';
 
 /** The migration must not go on. */
 export class Refusal extends Error {}
