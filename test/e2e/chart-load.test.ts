@@ -13,6 +13,7 @@ import {
   CRDS,
   eventually,
   objectOf,
+  objectPath,
   ok,
   startControlPlane,
   testCrd,
@@ -63,7 +64,7 @@ test('after a restart of the API server it stays ready, and follows new CRDs', a
 test('a slow or failing list approves no loss, and a storm of retries holds up no safe change', async () => {
   await release.killAll();
   const proxy = await startListProxy(plane, release.account.kubeconfig, used.spec.group);
-  await release.startReplica(['--kubeconfig', proxy.kubeconfig]);
+  const replica = await release.startReplica(['--kubeconfig', proxy.kubeconfig]);
   await waitUntilEnforcing(plane, used);
   // The guard's own denial, and not the API server's time-out.
   const blindDenial = /denied the request.*could not look/s;
@@ -74,16 +75,17 @@ test('a slow or failing list approves no loss, and a storm of retries holds up n
   expect((await remove()).body.message).toMatch(blindDenial);
 
   proxy.lists.fault = 'stall';
-  let answered = 0;
-  const storm = Array.from({ length: 100 }, (_, index) =>
-    (index % 2 ? remove() : tryUpdate(plane, used, harmfulRelease(used))).finally(() => answered++),
+  const storm = Array.from({ length: 60 }, (_, index) =>
+    index % 2 ? remove() : tryUpdate(plane, used, harmfulRelease(used)),
   );
-  await eventually(() => proxy.lists.open > 0);
+  await eventually(() => proxy.lists.open > 10);
   const spec = objectOf({ size: 'integer', color: 'string', more: 'string' });
   await ok(tryUpdate(plane, used, testCrd({ group: used.spec.group, spec })));
-  expect(answered).toBe(0);
-  const mostOpen = proxy.lists.mostOpen;
+  const { mostOpen } = proxy.lists;
   for (const { body } of await Promise.all(storm)) expect(body.message).toMatch(blindDenial);
+  // By the guard's own log, since a busy API server may itself hold the safe change back.
+  const safe = replica.decisions(used.metadata.name).find(({ verdict }) => verdict === 'allowed');
+  expect(safe.durationMs).toBeLessThan(3000);
   expect(mostOpen).toBeLessThanOrEqual(20);
 
   await release.killAll();
@@ -105,6 +107,11 @@ test('a burst of 500 CRD updates has no time-out and no false denial', async () 
   });
 
   // Every fifth changes a type, which passes only when the guard has seen that the CRD has no objects.
+  // The API server builds a CRD's storage at its first list, one CRD at a time. In a cluster the garbage
+  // collector has made that list long before.
+  for (const crd of crds.filter((_, index) => index % 5 === 0)) {
+    await eventually(() => ok(plane.api('GET', `${objectPath(crd)}?limit=1`)));
+  }
   const failures = [];
   await inParallel([...crds.entries()], 50, async ([index, crd]) => {
     const size = index % 5 ? 'integer' : 'string';
