@@ -124,10 +124,12 @@ describe("the account's token", () => {
   });
 
   test('keeps its state and records Events', async () => {
-    const metadata = { name: 'crd-guard-pause' };
-    expect((await asGuard('POST', `${CORE}/configmaps?dryRun=All`, { metadata })).status).toBe(201);
-    const involvedObject = { kind: 'CustomResourceDefinition', name: used.metadata.name };
-    await ok(asGuard('POST', '/api/v1/namespaces/default/events?dryRun=All', { metadata, involvedObject }));
+    await plane.api('DELETE', crdPath(used));
+    await eventually(async () => {
+      for (const path of [`${CORE}/configmaps/crd-guard-history`, '/api/v1/namespaces/default/events']) {
+        expect(JSON.stringify(await ok(plane.api('GET', path)))).toContain(used.metadata.name);
+      }
+    });
   });
 
   // Each row is refused by RBAC or by the chart's admission policy.
