@@ -38,8 +38,6 @@ const CHART_FLAGS = [
 
 /** The argument and options that `check` and `apply` share. */
 export function withProposal(command: Command): Command {
-  // Otherwise the program takes a chart's --version for its own.
-  command.parent?.enablePositionalOptions();
   withCluster(withReport(command))
     .argument(
       '<new>',

@@ -27,6 +27,8 @@ const COMMANDS = [
 const program = new Command('crd-guard')
   .description('Stops CustomResourceDefinition changes from destroying data.')
   .version(manifest.version)
+  // Otherwise the program takes a chart's --version for its own.
+  .enablePositionalOptions()
   .addHelpText('after', '\nExit status: 0 passed, 1 something is denied, 2 could not run.')
   .showHelpAfterError('Run with --help for usage.')
   .exitOverride();

@@ -17,6 +17,7 @@ export interface ServeOptions extends PolicyOptions {
   tlsLifetime: number;
   caLifetime: number;
   readerRole?: string;
+  authorizeReleases?: boolean;
   clientCa?: string;
   clientName?: string[];
   shutdownDelay: number;
@@ -63,6 +64,7 @@ export function defineServe(program: Command): void {
     )
     .addOption(duration('--ca-lifetime', "life of the guard's own CA", '87600h', LIFETIME_RANGE))
     .option('--reader-role <name>', 'ClusterRole to keep at list on the API groups of all CRDs')
+    .option('--authorize-releases', 'judge only the CRDs that the sender of a Helm release has rights on')
     .action(async (options: ServeOptions) => {
       const { runServe } = await import('./run/serve.ts');
       await runServe(options);

@@ -1,5 +1,7 @@
 import type { Crd } from './types.ts';
 
+export const RESOURCE_POLICY = 'helm.sh/resource-policy';
+
 export interface ChartLabel {
   name: string;
   version: string;

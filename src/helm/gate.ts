@@ -2,6 +2,7 @@ import type { KubeClient } from '../kube/client.ts';
 import { count } from '../report/text.ts';
 import type { JudgeOptions } from '../review/judge.ts';
 import { isDenied, type Verdict } from '../review/verdict.ts';
+import { type Access, mayChangeHistory, permitted, type Rights } from './author.ts';
 import { readLiveCrds, readOwners } from './live-crds.ts';
 import { scanCrds } from './manifest.ts';
 import { namesIn, planSteps, type Proposal, type Step } from './plan.ts';
@@ -18,6 +19,7 @@ export interface GateRequest {
   /** Names the release in the state by its Secret, so that one namespace cannot rewrite another's history. */
   key: string;
   judging: Omit<JudgeOptions, 'signal'>;
+  rights: Rights;
   deadline: () => AbortSignal;
 }
 
@@ -32,7 +34,7 @@ const MAX_CHART_TEXT = 250;
 
 /** Judges a revision that Helm is about to start. */
 export async function reviewRevision(request: GateRequest, operation: Operation): Promise<GateResult> {
-  const { client, memory, release, key, deadline } = request;
+  const { client, memory, release, key, rights, deadline } = request;
   const { revision, chart } = release;
   const templates = await scanCrds([release.manifest], deadline);
   const { crds: standalone } = await scanCrds(release.crdFiles, deadline);
@@ -74,11 +76,10 @@ export async function reviewRevision(request: GateRequest, operation: Operation)
   const previous = candidates.filter(
     (name) => certain.has(name) || survivors[name] === live.get(name)?.metadata.uid,
   );
-  const steps = await reviewSteps(proposal, planSteps({ ...proposal, previous }, live), {
-    ...request.judging,
-    signal,
-  });
-  const verdicts = verdictsOf(steps);
+  const steps = planSteps({ ...proposal, previous }, live);
+  // Helm acts with the sender's rights, so it cannot harm the other CRDs.
+  const possible = await permitted(rights, steps, accessFor);
+  const verdicts = verdictsOf(await reviewSteps(proposal, possible, { ...request.judging, signal }));
   if (templates.unreadable.length > 0 && !verdicts.some(isDenied)) {
     const amount = count(templates.unreadable.length, 'CRD');
     throw new UnreadableRelease(`${amount} in the release could not be read; \`crd-guard check\` says why`);
@@ -86,6 +87,7 @@ export async function reviewRevision(request: GateRequest, operation: Operation)
 
   if (!hasCrds && previous.length === 0 && !state.some((history) => history.release === key))
     return { verdicts };
+  if (!(await mayChangeHistory(rights, namesIn(proposal)))) return { verdicts };
   const record = {
     revision,
     chart: { name: chart.name.slice(0, MAX_CHART_TEXT), version: chart.version.slice(0, MAX_CHART_TEXT) },
@@ -95,6 +97,11 @@ export async function reviewRevision(request: GateRequest, operation: Operation)
   return { verdicts, remember: (releases) => withHistory(releases, key, [...earlierIn(releases), record]) };
 }
 
+function accessFor({ change }: Step): Access {
+  if (change === 'delete') return 'delete';
+  return change === 'update' ? 'write' : 'read';
+}
+
 function deletedUids(steps: Step[]): Record<string, string> {
   const deletions = steps.filter(({ change }) => change === 'delete');
   return Object.fromEntries(deletions.map(({ name, live }) => [name, live?.metadata.uid ?? '']));
@@ -102,7 +109,7 @@ function deletedUids(steps: Step[]): Record<string, string> {
 
 /** Says which of a release's CRDs will outlive its uninstall. */
 export async function reviewUninstall(request: GateRequest, isEnforced: boolean): Promise<GateResult> {
-  const { client, release, key, deadline } = request;
+  const { client, release, key, rights, deadline } = request;
   const { crds: templated } = await scanCrds([release.manifest], deadline);
   const { crds: standalone } = await scanCrds(release.crdFiles, deadline);
   const names = [...new Set([...templated.keys(), ...standalone.keys()])].sort();
@@ -110,11 +117,14 @@ export async function reviewUninstall(request: GateRequest, isEnforced: boolean)
 
   const options = { ...request.judging, signal: deadline(), isEnforced };
   const live = await readLiveCrds(client, names, options.signal);
+  const existing = names.flatMap((name) => {
+    const crd = live.get(name);
+    return crd ? [{ name, crd, template: templated.get(name) }] : [];
+  });
+  const possible = await permitted(rights, existing, ({ template }) => (template ? 'delete' : 'read'));
   const verdicts = await Promise.all(
-    names.flatMap((name) => {
-      const crd = live.get(name);
-      return crd ? [foretellUninstall(crd, templated.get(name), options)] : [];
-    }),
+    possible.map(({ crd, template }) => foretellUninstall(crd, template, options)),
   );
+  if (!(await mayChangeHistory(rights, names))) return { verdicts };
   return { verdicts, remember: (releases) => withHistory(releases, key, []) };
 }

@@ -1,10 +1,9 @@
+import { RESOURCE_POLICY } from '../crd/ownership.ts';
 import type { Crd } from '../crd/types.ts';
 import { crdsIn } from '../manifests/crds.ts';
 import type { Source } from '../manifests/files.ts';
 import { Pacer } from '../review/pacer.ts';
 import { hasMoreValues } from './release.ts';
-
-export const RESOURCE_POLICY = 'helm.sh/resource-policy';
 
 const CRD_KIND = 'CustomResourceDefinition';
 const NAMES_CRD_KIND = /kind["']?\s*:\s*(?:[&!]\S{1,64}\s+){0,2}["']?CustomResourceDefinition/;

@@ -1,6 +1,7 @@
 // What a release, or a set of files, does to each CRD. The gate, `check` and `apply` all start from here.
+import { RESOURCE_POLICY } from '../crd/ownership.ts';
 import type { Crd } from '../crd/types.ts';
-import { isKeptOnUpgrade, RESOURCE_POLICY } from './manifest.ts';
+import { isKeptOnUpgrade } from './manifest.ts';
 import type { ChartName, ReleaseName } from './release.ts';
 import { isSameCrd, writtenByApply, writtenByHelm } from './written.ts';
 

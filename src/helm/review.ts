@@ -1,3 +1,4 @@
+import { RESOURCE_POLICY } from '../crd/ownership.ts';
 import type { Crd } from '../crd/types.ts';
 import { isDowngrade } from '../crd/version-order.ts';
 import { judge, type JudgeOptions } from '../review/judge.ts';
@@ -9,7 +10,6 @@ import { findInDeletion, findInUpdate } from '../rules/index.ts';
 import { chartTakeover, ownerChanged } from '../rules/owner-changed.ts';
 import { shellWord } from '../rules/shared/commands.ts';
 import type { Finding } from '../rules/types.ts';
-import { RESOURCE_POLICY } from './manifest.ts';
 import type { Proposal, Step } from './plan.ts';
 
 export interface ReviewedStep extends Step {

@@ -1,9 +1,10 @@
+import { RESOURCE_POLICY } from '../crd/ownership.ts';
 import type { Crd } from '../crd/types.ts';
 import { judge, type JudgeOptions } from '../review/judge.ts';
 import { type Judgement, type Verdict, waive } from '../review/verdict.ts';
 import { crdDeleted } from '../rules/crd-deleted.ts';
 import { findInDeletion } from '../rules/index.ts';
-import { isKeptOnUninstall, isKeptOnUpgrade, RESOURCE_POLICY } from './manifest.ts';
+import { isKeptOnUninstall, isKeptOnUpgrade } from './manifest.ts';
 
 /**
  * What `helm uninstall` will do with one of a release's CRDs, as warnings: Helm ignores a denial here.

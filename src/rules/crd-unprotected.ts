@@ -1,10 +1,8 @@
 import { ownersOf } from '../crd/managed-fields.ts';
-import { owningRelease } from '../crd/ownership.ts';
+import { owningRelease, RESOURCE_POLICY } from '../crd/ownership.ts';
 import type { Crd } from '../crd/types.ts';
 import { anyObject } from './shared/any-object.ts';
 import type { Rule } from './types.ts';
-
-const RESOURCE_POLICY = 'helm.sh/resource-policy';
 
 export const crdUnprotected: Rule = {
   id: 'crd-unprotected',

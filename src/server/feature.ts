@@ -17,6 +17,8 @@ export interface GuardContext {
   log: Logger;
   /** Missing when the guard judges without live objects. */
   cluster: Cluster | undefined;
+  /** Whether the release gate asks what the sender of a release may do to CRDs. */
+  authorizeReleases?: boolean;
   registry: Registry;
   /** Logs and counts a failure to read or write the named state. */
   onStateError: (state: string, error: unknown) => void;

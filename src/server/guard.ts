@@ -25,7 +25,7 @@ const FEATURES: ((context: GuardContext) => Feature)[] = [
   history,
 ];
 
-export interface GuardOptions extends Pick<GuardContext, 'mode' | 'policy' | 'log'> {
+export interface GuardOptions extends Pick<GuardContext, 'mode' | 'policy' | 'log' | 'authorizeReleases'> {
   client: KubeClient | undefined;
   /** Defaults to the client's. */
   namespace: string | undefined;
@@ -58,7 +58,7 @@ export function createGuard(options: GuardOptions): Guard {
   };
 }
 
-function createContext({ client, namespace, mode, policy, log }: GuardOptions): GuardContext {
+function createContext({ client, namespace, ...settings }: GuardOptions): GuardContext {
   const registry = new Registry();
   const stateErrors = new Counter({
     name: 'crd_guard_state_errors_total',
@@ -67,14 +67,12 @@ function createContext({ client, namespace, mode, policy, log }: GuardOptions): 
     registers: [registry],
   });
   return {
-    mode,
-    policy,
-    log,
+    ...settings,
     registry,
     cluster: client && { client, namespace: namespace ?? client.namespace, objects: new LiveObjects(client) },
     onStateError(state, error) {
       stateErrors.inc({ state });
-      log.error({ state, error: (error as Error).message }, 'could not use the stored state');
+      settings.log.error({ state, error: (error as Error).message }, 'could not use the stored state');
     },
   };
 }

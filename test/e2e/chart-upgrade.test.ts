@@ -1,7 +1,10 @@
 import { afterAll, afterEach, beforeAll, expect, test } from 'vitest';
 import { installChart, READER_ROLE, WEBHOOK_CONFIGURATION } from '../harness/chart.ts';
 import { installUsedCrd, sendReviews } from '../harness/chart-traffic.ts';
-import { eventually, ok, startControlPlane, succeed } from '../harness/index.ts';
+import { eventually, limitedUser, ok, startControlPlane, succeed } from '../harness/index.ts';
+import { crdReleases } from '../helm/charts.ts';
+import { releaseReview } from '../helm/secrets.ts';
+import { helmUser } from '../helm/user.ts';
 
 let plane, release;
 
@@ -49,7 +52,7 @@ test.each([3, 4])(
   },
 );
 
-test('the release gate is sent the start of a release and of an uninstall, and no other Secret', async () => {
+test('the release gate is sent the start and end of a revision, an uninstall, and no other Secret', async () => {
   release = await installChart(plane, { values: { releaseGate: { enabled: true } } });
   // It fails open, which would hide whether it was called.
   const closed = [{ op: 'replace', path: '/webhooks/2/failurePolicy', value: 'Fail' }];
@@ -65,8 +68,32 @@ test('the release gate is sent the start of a release and of an uninstall, and n
   for (const status of ['pending-install', 'pending-upgrade', 'pending-rollback']) {
     await eventually(() => isSent('POST', { owner: 'helm', status }));
   }
-  expect(await isSent('PATCH', { status: 'uninstalling' })).toBe(true);
-  expect(await isSent('PATCH', { status: 'deployed' })).toBe(false);
+  for (const status of ['deployed', 'failed', 'superseded', 'uninstalling']) {
+    expect(await isSent('PATCH', { status })).toBe(true);
+  }
+  expect(await isSent('PATCH', { status: 'pending-upgrade' })).toBe(false);
   expect(await isSent('POST', { owner: 'helm', status: 'deployed' })).toBe(false);
   expect(await isSent('POST', { status: 'pending-install' })).toBe(false);
+});
+
+test('the release gate names objects to Helm, and not to someone who may only create Secrets', async () => {
+  release = await installChart(plane, { values: { releaseGate: { enabled: true } } });
+  await release.startReplica();
+  const user = helmUser(plane, 4);
+  const { older, newer } = crdReleases();
+  await user.install(user.chart('2.0.0', { 'templates/crd.yaml': newer }));
+  await user.populate(newer);
+  const { object } = releaseReview({ name: 'forged', manifest: [older] }).request;
+  const forge = (options?) =>
+    plane.api('POST', '/api/v1/namespaces/default/secrets?dryRun=All', object, options);
+  await eventually(async () => expect((await forge()).body.message).toContain('default/cart'));
+
+  const { stderr } = await user.upgrade(user.chart('1.0.0', { 'templates/crd.yaml': older }));
+  expect(stderr).toMatch(/releases\.crd-guard\.dev[^]*default\/cart/);
+  const { token } = await limitedUser(plane, [
+    { apiGroups: [''], resources: ['secrets'], verbs: ['create'] },
+  ]);
+  const reply = await forge({ token });
+  expect(reply.status).toBe(201);
+  expect(JSON.stringify(reply)).not.toMatch(/cart|crd-guard/);
 });

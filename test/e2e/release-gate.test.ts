@@ -14,6 +14,7 @@ import {
   type ControlPlane,
   type Guard,
 } from '../harness/index.ts';
+import type { PolicyRule } from '../harness/accounts.ts';
 import { crdReleases, writeFiles, yaml } from '../helm/charts.ts';
 import { encodeRelease, releaseReview, type ReleaseOptions } from '../helm/secrets.ts';
 import { helmUser, tokenIn } from '../helm/user.ts';
@@ -29,7 +30,7 @@ let crds: ReturnType<typeof crdReleases>[];
 
 beforeAll(async () => {
   plane = await startControlPlane();
-  // The rights that the chart grants: none on Secrets.
+  // No rights on Secrets, and none to ask for a sender's.
   const account = await limitedUser(plane, [
     { apiGroups: ['apiextensions.k8s.io'], resources: ['*'], verbs: ['get', 'list', 'watch'] },
     { apiGroups: [''], resources: ['configmaps'], verbs: ['create'] },
@@ -142,9 +143,7 @@ describe('what it remembers', () => {
       await annotateOwner(newer, name);
       await ok(plane.api('PATCH', STATE, { data: { state } }));
       expect(await send({ name, revision: 2 })).toMatchObject(DELETION);
-      expect((await guard.request('GET', '/metrics')).body).toMatch(
-        /state_errors_total\{state="crd-guard-releases"/,
-      );
+      expect((await guard.request('GET', '/metrics')).body).toMatch(/state_errors_total\{state="releases"/);
       await send({ name, revision: 2, manifest: [newer] });
       expect(JSON.parse(await storedState())).toHaveLength(1);
     },
@@ -227,6 +226,65 @@ describe('what it is sent', () => {
     });
     expect(await send({ name: 'shop', manifest: [crds[0]!.older] }, {}, alone)).toMatchObject({
       allowed: true,
+    });
+  });
+});
+
+describe('who sends it', () => {
+  const rightOn = (verbs: string[], resourceNames?: string[]) => ({
+    apiGroups: ['apiextensions.k8s.io'],
+    resources: ['customresourcedefinitions'],
+    verbs,
+    resourceNames,
+  });
+  const as = async (...rules: PolicyRule[]) => ({
+    userInfo: { username: (await limitedUser(plane, rules)).username },
+  });
+  const SILENCE = { uid: expect.any(String), allowed: true };
+
+  test('someone with no rights on a CRD learns nothing of its objects, and changes no state', async () => {
+    const strict = await otherGuard(['--authorize-releases']);
+    const { older, newer } = crds[0]!;
+    const name = uniqueName('shop');
+    const admin = { userInfo: { username: 'someone', groups: ['system:masters'] } };
+    await send({ name, manifest: [newer] }, admin, strict);
+    const before = await storedState();
+    expect(before).toContain(name);
+
+    for (const sender of [await as(), await as(rightOn(['get']), rightOn(['*'], ['others.example.com']))]) {
+      for (const forged of [
+        { name: uniqueName('forged'), manifest: [older] },
+        { name },
+        { name, revision: 2 },
+        { name, status: 'failed' },
+        { name, status: 'uninstalling', manifest: [newer] },
+      ]) {
+        expect(await send(forged, sender, strict)).toEqual(SILENCE);
+      }
+    }
+    expect(await storedState()).toBe(before);
+
+    const named = [newer.metadata.name];
+    const harmful = { name, revision: 2, manifest: [older] };
+    for (const sender of [admin, await as(rightOn(['patch'], named)), await as(rightOn(['update']))]) {
+      expect((await send(harmful, sender, strict)).status.message).toContain('default/cart');
+    }
+    expect(await send({ name, revision: 2 }, await as(rightOn(['delete'], named)), strict)).toMatchObject(
+      DELETION,
+    );
+  });
+
+  test('a guard that may not ask for rights says so, and names no object', async () => {
+    const unable = await startGuard({
+      plane: await limitedUser(plane, [rightOn(['get', 'list', 'watch'])]),
+      args: ['--authorize-releases'],
+    });
+    onTestFinished(async () => {
+      await unable.stop();
+    });
+    expect(await send({ name: uniqueName('shop'), manifest: [crds[0]!.older] }, {}, unable)).toEqual({
+      ...SILENCE,
+      warnings: [expect.stringContaining('SubjectAccessReview')],
     });
   });
 });

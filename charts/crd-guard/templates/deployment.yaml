@@ -65,6 +65,9 @@ spec:
             {{- if eq .Values.rbac.mode "discover" }}
             - --reader-role={{ $name }}-reader
             {{- end }}
+            {{- if .Values.releaseGate.enabled }}
+            - --authorize-releases
+            {{- end }}
             - --shutdown-delay=5s
             {{- if .Values.policy }}
             - --policy=/etc/crd-guard/policy.yaml

@@ -6,6 +6,11 @@
   resources: [validatingwebhookconfigurations]
   resourceNames: [{{ include "crd-guard.name" . }}]
   verbs: [get, list, watch, patch]
+{{- if .Values.releaseGate.enabled }}
+- apiGroups: [authorization.k8s.io]
+  resources: [subjectaccessreviews]
+  verbs: [create]
+{{- end }}
 {{- if eq .Values.rbac.mode "discover" }}
 - apiGroups: [rbac.authorization.k8s.io]
   resources: [clusterroles]

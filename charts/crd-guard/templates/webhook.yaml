@@ -88,9 +88,10 @@ webhooks:
       matchLabels:
         owner: helm
     matchConditions:
-      - name: release-starts
+      {{- /* How a revision ended decides which manifest Helm compares the next upgrade with. */}}
+      - name: revision-starts-or-ends
         expression: >-
           request.operation == 'CREATE'
           ? object.metadata.?labels.?status.orValue('') in ['pending-install', 'pending-upgrade', 'pending-rollback']
-          : object.metadata.?labels.?status.orValue('') == 'uninstalling'
+          : object.metadata.?labels.?status.orValue('') in ['deployed', 'failed', 'superseded', 'uninstalling']
   {{- end }}

@@ -14,7 +14,7 @@ import type { ServeOptions } from '../serve.ts';
 import { followCertificate } from './serve-certificate.ts';
 
 export async function runServe(options: ServeOptions): Promise<void> {
-  const { mode, kubeconfig, namespace, readerRole } = options;
+  const { mode, kubeconfig, namespace, readerRole, authorizeReleases } = options;
   const log = pino({
     base: undefined,
     timestamp: pino.stdTimeFunctions.isoTime,
@@ -51,7 +51,7 @@ export async function runServe(options: ServeOptions): Promise<void> {
     client && readerRole ? maintainReaderRole(client, readerRole, log) : undefined,
   ]);
 
-  const guard = createGuard({ mode, policy, log, client, namespace });
+  const guard = createGuard({ mode, policy, log, client, namespace, authorizeReleases });
   guard.registry.registerMetric(expiry);
   let isStopping = false;
   const app = createApp(guard, {

@@ -1,8 +1,9 @@
 import type { KubeObject } from '../../crd/types.ts';
+import { ALL_RIGHTS, mayChangeHistory, rightsOf, UnknownRights } from '../../helm/author.ts';
 import { type GateResult, reviewRevision, reviewUninstall } from '../../helm/gate.ts';
 import { ReleaseMemory } from '../../helm/release-memory.ts';
 import { decodeRelease, releaseId, UnreadableRelease } from '../../helm/release.ts';
-import { type Operation, RELEASES_FORMAT, withStatus } from '../../helm/revisions.ts';
+import { type Operation, withStatus } from '../../helm/revisions.ts';
 import { KubeError } from '../../kube/errors.ts';
 import { isDenied } from '../../review/verdict.ts';
 import { isObject } from '../../schema/json.ts';
@@ -19,12 +20,11 @@ const OPERATIONS = new Map<string | undefined, Operation>([
 const OUTCOMES = ['deployed', 'failed', 'superseded'];
 
 /** Judges a Helm release when its Secret is created, before Helm changes anything. */
-export function releaseGate({ cluster, policy, mode, onStateError }: GuardContext): Feature {
+export function releaseGate(context: GuardContext): Feature {
+  const { cluster, policy, mode, authorizeReleases, onStateError } = context;
   if (!cluster) return { endpoint: { ...ENDPOINT, review: () => Promise.resolve([]) } };
   const { client, objects } = cluster;
-  const memory = new ReleaseMemory(client, cluster.namespace, (error) =>
-    onStateError(RELEASES_FORMAT.name, error),
-  );
+  const memory = new ReleaseMemory(client, cluster.namespace, (error) => onStateError('releases', error));
   /** A denied revision does not happen, unless a pause lets it through after all. */
   const heldBack = new WeakMap<AdmissionRequest, GateResult['remember']>();
   let lastWrite: Promise<void> | undefined;
@@ -36,19 +36,22 @@ export function releaseGate({ cluster, policy, mode, onStateError }: GuardContex
     const namespace = request.namespace ?? secret.metadata.namespace ?? '';
     const operation = request.operation === 'CREATE' ? OPERATIONS.get(status) : undefined;
     const isUpdate = request.operation === 'UPDATE';
+    const rights = authorizeReleases ? rightsOf(client, request.userInfo ?? {}, deadline) : ALL_RIGHTS;
 
     if (operation || (isUpdate && status === 'uninstalling')) {
       const release = decodeRelease(isObject(secret['data']) && secret['data']['release'], namespace);
       const key = releaseId({ namespace, name: release.name });
       const judging = { policy, objects, user: request.userInfo };
-      const gate = { client, memory, release, key, judging, deadline };
+      const gate = { client, memory, release, key, judging, rights, deadline };
       return operation ? reviewRevision(gate, operation) : reviewUninstall(gate, mode === 'enforce');
     }
     const key = releaseId({ namespace, name: String(name) });
     if (!isUpdate || !OUTCOMES.includes(status) || memory.isStranger(key)) return { verdicts: [] };
-    const isRemembered = (await memory.read(deadline())).some(({ release }) => release === key);
-    if (!isRemembered) return { verdicts: [] };
-    return { verdicts: [], remember: (releases) => withStatus(releases, key, Number(version), status) };
+    const history = (await memory.read(deadline())).find(({ release }) => release === key);
+    const ended = history?.revisions.find(({ revision }) => revision === Number(version));
+    if (!ended || ended.status === status || !(await mayChangeHistory(rights, ended.crds)))
+      return { verdicts: [] };
+    return { verdicts: [], remember: (releases) => withStatus(releases, key, ended.revision, status) };
   }
 
   const review: Endpoint['review'] = async (request, deadline) => {
@@ -82,7 +85,7 @@ function releaseSecretIn({ object, resource }: AdmissionRequest): KubeObject | u
 
 /** A failure is logged and sent back, and a message that is not ours might quote the release. */
 function withoutQuotes(error: Error): never {
-  if (error instanceof UnreadableRelease) throw error;
+  if (error instanceof UnreadableRelease || error instanceof UnknownRights) throw error;
   if (error instanceof KubeError) {
     throw new Error(
       `could not read the cluster's CRDs (${error.status ? `status ${error.status}` : 'no answer'})`,
