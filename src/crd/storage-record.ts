@@ -93,9 +93,7 @@ function joinRuns(one: Retirement, other: Retirement): Retirement {
   return { ...first, watermark };
 }
 
-/** Whether `combine` would lose one of the older record's watermarks for want of the generations in between. */
+/** Whether a run's watermark or cause may depend on generations between the two records. */
 export function hasGap(older: StorageRecord, newer: StorageRecord): boolean {
-  return Object.entries(newer.retired).some(
-    ([version, { since }]) => since > older.generation + 1 && own(older.retired, version)?.watermark,
-  );
+  return Object.values(newer.retired).some(({ since }) => since > older.generation + 1);
 }

@@ -1,12 +1,11 @@
 import { once } from 'node:events';
 import type { KubeClient } from '../kube/client.ts';
-import { METADATA_LIST } from '../kube/list.ts';
+import { METADATA_LIST, METADATA_ONLY } from '../kube/list.ts';
 import { corePath, CRDS_PATH } from '../kube/paths.ts';
 import { StateDocument } from '../kube/state.ts';
 import { readOwners } from './live-crds.ts';
 import { type Releases, RELEASES_FORMAT } from './revisions.ts';
 
-const METADATA_ONLY = 'application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1';
 /** Bounds how long a watch that has silently stalled is believed. */
 const CENSUS_LIFE_MS = 60_000;
 

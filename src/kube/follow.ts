@@ -9,12 +9,16 @@ const RETRY_MS = 1000;
 /** A watch that keeps failing must not keep the API server busy with lists. */
 const REST_PER_LIST_TIME = 5;
 
-interface Follower {
+export interface Follower {
   collection: string;
   fieldSelector?: string;
   /** Reads the present state and returns its resourceVersion. A watch without one fails on an older etcd. */
   list: () => Promise<string>;
-  onEvent: (event: WatchEvent<KubeObject>) => void;
+  /** Gets the metadata alone, and bookmarks too. If it throws, the collection is listed again. */
+  onEvent: (event: WatchEvent<KubeObject>) => void | Promise<void>;
+  /** Told once of each failure that outlasts a retry. */
+  onProblem: (error: Error) => void;
+  signal?: AbortSignal;
 }
 
 /** Until the process ends, calls `onChange` whenever one object may have changed. */
@@ -24,7 +28,7 @@ export function followObject(
   collection: string,
   name: string,
   onChange: () => void,
-): Promise<never> {
+): Promise<void> {
   // With this selector, a rule that has `resourceNames` allows the list and the watch.
   const fieldSelector = `metadata.name=${name}`;
   const list = async (): Promise<string> => {
@@ -33,7 +37,15 @@ export function followObject(
     onChange();
     return metadata.resourceVersion;
   };
-  return follow(client, log, { collection, fieldSelector, list, onEvent: onChange });
+  return follow(client, {
+    collection,
+    fieldSelector,
+    list,
+    onEvent({ type }) {
+      if (type !== 'BOOKMARK') onChange();
+    },
+    onProblem: warnOf(log, collection),
+  });
 }
 
 /** Until the process ends, reports the names in a collection, and those among them that may be new. */
@@ -42,9 +54,9 @@ export function followNames(
   log: Logger,
   collection: string,
   onChange: (names: ReadonlySet<string>, added: Iterable<string>) => void,
-): Promise<never> {
+): Promise<void> {
   let names = new Set<string>();
-  return follow(client, log, {
+  return follow(client, {
     collection,
     async list() {
       const listed = await listNames(client, collection);
@@ -53,10 +65,12 @@ export function followNames(
       return listed.resourceVersion;
     },
     onEvent({ type, object: { metadata } }) {
+      if (type === 'BOOKMARK') return;
       if (type === 'ADDED') names.add(metadata.name);
       if (type === 'DELETED') names.delete(metadata.name);
       onChange(names, type === 'ADDED' ? [metadata.name] : []);
     },
+    onProblem: warnOf(log, collection),
   });
 }
 
@@ -73,32 +87,43 @@ export async function listNames(
   return listed;
 }
 
-async function follow(client: KubeClient, log: Logger, follower: Follower): Promise<never> {
-  const { collection, fieldSelector, list, onEvent } = follower;
+function warnOf(log: Logger, collection: string): Follower['onProblem'] {
+  return ({ message }) => log.warn(`cannot watch ${collection}: ${message}`);
+}
+
+/** Lists a collection and then watches it, through any failure, until the signal ends it. */
+export async function follow(client: KubeClient, follower: Follower): Promise<void> {
+  const { collection, fieldSelector, list, onEvent, onProblem, signal } = follower;
   let resourceVersion: string | undefined;
-  let lastProblem: string | undefined;
-  for (;;) {
+  let failures = 0;
+  let reported: string | undefined;
+  while (!signal?.aborted) {
     let restMs = RETRY_MS;
     try {
       const startedAt = Date.now();
       resourceVersion ??= await list();
-      restMs = Math.max(restMs, REST_PER_LIST_TIME * (Date.now() - startedAt));
+      // After one broken connection, changes must not go unseen for long.
+      if (failures > 0) restMs = Math.max(restMs, REST_PER_LIST_TIME * (Date.now() - startedAt));
       const query = { fieldSelector, resourceVersion, allowWatchBookmarks: true };
       const watchedAt = Date.now();
-      for await (const event of client.watch<KubeObject>(collection, { query, accept: METADATA_ONLY })) {
+      const events = client.watch<KubeObject>(collection, { query, accept: METADATA_ONLY, signal });
+      for await (const event of events) {
+        await onEvent(event);
         resourceVersion = event.object.metadata.resourceVersion;
-        lastProblem = undefined;
-        if (event.type !== 'BOOKMARK') onEvent(event);
+        failures = 0;
+        reported = undefined;
       }
       // The API server ends every watch after a while, and the next one should follow at once.
       restMs = Math.max(0, RETRY_MS - (Date.now() - watchedAt));
     } catch (error) {
+      if (signal?.aborted) return;
       resourceVersion = undefined;
       const { message } = error as Error;
-      if (message !== lastProblem && !hasStatus(error, 410))
-        log.warn(`cannot watch ${collection}: ${message}`);
-      lastProblem = message;
+      if (++failures > 1 && message !== reported && !hasStatus(error, 410)) {
+        reported = message;
+        onProblem(error as Error);
+      }
     }
-    await sleep(restMs);
+    await sleep(restMs, undefined, { signal }).catch(() => {});
   }
 }

@@ -12,7 +12,16 @@ import {
   startGuard,
   testReview,
 } from '../../harness/index.ts';
-import { readState, rewrite, STATE, switchTo, touchSpec, watermarked, widgets } from './support.ts';
+import {
+  readState,
+  rewrite,
+  startProxy,
+  STATE,
+  switchTo,
+  touchSpec,
+  watermarked,
+  widgets,
+} from './support.ts';
 
 let plane: ControlPlane;
 const guards: Guard[] = [];
@@ -88,6 +97,24 @@ test('CRDs that are older than the guard get watermarks: at a switch, or at once
   await switchTo(plane, crd, 'v2');
   await watermarked(plane, crd);
   expect((await readState(plane))[crd.metadata.uid].retired.v1.cause).toBe('switch');
+});
+
+test('the guard reads no CRD that is only created, and misses no switch among edits that it sees late', async () => {
+  const reads: string[] = [];
+  let held: Promise<unknown> | undefined;
+  const proxy = await startProxy(plane, async (_, url) => {
+    reads.push(url);
+    if (url.includes('/customresourcedefinitions/')) await held;
+  });
+  await replica({ plane: proxy });
+  const [{ crd }, untouched] = await Promise.all([widgets(plane, 0), widgets(plane, 0)]);
+  await eventually(() => reads.some((url) => /customresourcedefinitions.*watch=true/.test(url)));
+
+  await (held = switchTo(plane, crd, 'v2').then(() => switchTo(plane, crd, 'v1')));
+  await watermarked(plane, crd, 'v2');
+  expect((await readState(plane))[crd.metadata.uid].retired.v2.cause).toBe('rollback');
+  expect(reads).toContain(crdPath(crd));
+  expect(reads).not.toContain(crdPath(untouched.crd));
 });
 
 test('a guard that cannot write its state works from memory', async () => {
