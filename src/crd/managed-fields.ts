@@ -8,13 +8,16 @@ export function versionOf({ apiVersion = '' }: ManagedFieldsEntry): string {
   return apiVersion.slice(apiVersion.indexOf('/') + 1);
 }
 
-/** The managers that own a field. */
-export function ownersOf({ managedFields }: ObjectMeta, ...path: string[]): string[] {
+/** The entries that own a field. */
+export function entriesOwning({ managedFields }: ObjectMeta, ...path: string[]): ManagedFieldsEntry[] {
   const below = (fields: unknown, name: string): unknown =>
     isObject(fields) ? fields[`f:${name}`] : undefined;
-  return (managedFields ?? [])
-    .filter(({ fieldsV1 }: Entry) => path.reduce<unknown>(below, fieldsV1))
-    .map(({ manager = '' }) => manager);
+  return (managedFields ?? []).filter(({ fieldsV1 }: Entry) => path.reduce<unknown>(below, fieldsV1));
+}
+
+/** The managers that own a field. */
+export function ownersOf(metadata: ObjectMeta, ...path: string[]): string[] {
+  return entriesOwning(metadata, ...path).map(({ manager = '' }) => manager);
 }
 
 /** The versions that entries may go on naming: the storage version, and served ones that are yet to succeed it. */

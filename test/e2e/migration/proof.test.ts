@@ -10,6 +10,7 @@ import {
   registerWebhook,
   startControlPlane,
   startGuard,
+  succeed,
   type Guard,
 } from '../../harness/index.ts';
 import {
@@ -70,6 +71,20 @@ describe.concurrent('a trim of status.storedVersions', () => {
     await dropV1(plane, crd);
     expect((await ok(plane.api('GET', objectPath(crd)))).items).toHaveLength(3);
     await eventually(async () => expect(await readState(plane)).not.toHaveProperty(crd.metadata.uid));
+  });
+
+  test('spends its token, which then permits nothing when the version is put back', async () => {
+    const { crd } = await switched(1);
+    const command = /kubectl (annotate .*)/.exec((await handTrim(plane, crd)).body.message)![1]!;
+    await succeed(plane.kubectl(command.split(' ')));
+    await ok(handTrim(plane, crd, 'v2', '?dryRun=All'));
+    expect((await handTrim(plane, crd)).warnings.join()).toContain('allowed by token');
+
+    await ok(plane.api('PATCH', `${crdPath(crd)}/status`, { status: { storedVersions: ['v1', 'v2'] } }));
+    const again = await handTrim(plane, crd);
+    expect(again.status).toBe(403);
+    await succeed(plane.kubectl(/kubectl (annotate .*)/.exec(again.body.message)![1]!.split(' ')));
+    await ok(handTrim(plane, crd));
   });
 
   test('is silent with no objects, even before there is a watermark', async () => {
