@@ -43,10 +43,10 @@ export class StateDocument<T> {
    * Writes what `change` returns, calling it again when another replica wrote first. Damaged state is
    * reported to `onDamage` and replaced; state from a newer release is left alone, and the update throws.
    */
-  async update(change: (state: T) => T, onDamage: (error: StateError) => void): Promise<T> {
+  async update(change: (state: T) => T | Promise<T>, onDamage: (error: StateError) => void): Promise<T> {
     for (let attempt = 1; ; attempt++) {
       const current = await this.client.find<ConfigMap>(this.path);
-      const state = change(this.decodeOrReset(current, onDamage));
+      const state = await change(this.decodeOrReset(current, onDamage));
       const data = { version: String(this.format.version), state: JSON.stringify(state) };
       if (current?.data?.['state'] === data.state && current.data['version'] === data.version) return state;
       try {

@@ -50,7 +50,8 @@ export function historyRecorder(
     weigh: (happening) => ('findings' in happening ? happening.findings.length : 1),
     onError,
     async write(tallies) {
-      await document.update((history) => bounded(addToHistory(history, [...tallies.values()])), onError);
+      const happenings = [...tallies.values()];
+      await document.update(async (history) => bounded(await addToHistory(history, happenings)), onError);
     },
   });
 }

@@ -3,7 +3,7 @@ import { HISTORY } from '../../kube/history.ts';
 import { PauseStore } from '../../kube/pauses.ts';
 import { StateDocument } from '../../kube/state.ts';
 import { matchesGlob } from '../../policy/glob.ts';
-import { renderExceptions } from '../../report/history/exceptions.ts';
+import { canBeExcepted, renderExceptions } from '../../report/history/exceptions.ts';
 import { renderHistory } from '../../report/history/render.ts';
 import { count } from '../../report/text.ts';
 import { connect } from '../cluster.ts';
@@ -35,6 +35,8 @@ export async function runHistory(options: HistoryOptions): Promise<void> {
       ? renderExceptions(entries, output)
       : renderHistory({ ...history, entries, pauses }, output, paint),
   );
+  for (const { crd, rule } of exceptions ? entries.filter((entry) => !canBeExcepted(entry)) : [])
+    new Progress().note(`No exception can cover ${rule} on ${crd}.`);
   if (history.dropped > 0)
     new Progress().note(`The history was full, and lacks ${count(history.dropped, 'older finding')}.`);
 }

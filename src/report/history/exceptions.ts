@@ -1,3 +1,4 @@
+import { RULES } from '../../rules/index.ts';
 import type { Format } from '../render.ts';
 import { plain } from '../text.ts';
 import { groupBy } from './bound.ts';
@@ -10,6 +11,11 @@ interface PrintedException {
   rule: string;
   path?: string;
   reason: string;
+}
+
+/** A policy that names any other rule, such as `internal-error`, is refused whole. */
+export function canBeExcepted({ rule }: HistoryEntry): boolean {
+  return RULES.some(({ id }) => id === rule);
 }
 
 /** The fewest exceptions that cover every entry, and no CRD, rule or path besides. */
@@ -35,7 +41,7 @@ export function exceptionsFor(entries: HistoryEntry[]): PrintedException[] {
 
 /** A whole policy file. */
 export function renderExceptions(entries: HistoryEntry[], format: Format): string {
-  const exceptions = exceptionsFor(entries);
+  const exceptions = exceptionsFor(entries.filter(canBeExcepted));
   const lines =
     format === 'json'
       ? JSON.stringify({ version: 1, exceptions }, undefined, 2).split('\n')

@@ -1,4 +1,5 @@
 import { type Pause, pauseKey } from '../../policy/pause.ts';
+import { Pacer } from '../../review/pacer.ts';
 import type { Judgement } from '../../review/verdict.ts';
 import type { Tally } from '../tally.ts';
 import { clip } from '../text.ts';
@@ -39,7 +40,9 @@ function objectsAffected(
   return stopsEarly && affected > 0 ? affected + total - checked : affected;
 }
 
-export function addToHistory(history: History, happenings: Tally<Happening>[]): History {
+/** One review can bring thousands of findings, so this lets other reviews in between. */
+export async function addToHistory(history: History, happenings: Tally<Happening>[]): Promise<History> {
+  const pacer = new Pacer(undefined);
   const entries = new Map(history.entries.map((entry) => [keyOf(entry), entry]));
   let { pauses } = history;
   for (const { value, count, first, last } of happenings) {
@@ -55,29 +58,34 @@ export function addToHistory(history: History, happenings: Tally<Happening>[]): 
       const key = foldedKeys(found).find((candidate) => entries.has(candidate)) ?? keyOf(found);
       if (!shares.has(key)) shares.set(key, []);
       shares.get(key)?.push({ ...found, denied, wouldDeny, firstSeen, lastSeen });
+      if (pacer.isDue()) await pacer.rest();
     }
     for (const [key, share] of shares) {
       const known = entries.get(key);
       const added = combine(share);
       if (known?.folded) added.folded = Math.max(known.folded, share.length);
       entries.set(key, known ? accumulate(known, added) : added);
+      if (pacer.isDue()) await pacer.rest();
     }
   }
   return { ...history, entries: [...entries.values()], pauses };
 }
 
+/** The times all have one format, in which they sort as text. */
+export function latestFirst(one: HistoryEntry, other: HistoryEntry): number {
+  return Number(one.lastSeen < other.lastSeen) - Number(one.lastSeen > other.lastSeen);
+}
+
 /** One entry, in the place of the latest, for several that mostly come from the same reviews. */
 export function combine(entries: HistoryEntry[]): HistoryEntry {
-  return entries
-    .toSorted((a, b) => Date.parse(b.lastSeen) - Date.parse(a.lastSeen))
-    .reduce((latest, other) => ({
-      ...latest,
-      users: [...new Set([...latest.users, ...other.users])].slice(0, MAX_USERS),
-      denied: Math.max(latest.denied, other.denied),
-      wouldDeny: Math.max(latest.wouldDeny, other.wouldDeny),
-      firstSeen: other.firstSeen < latest.firstSeen ? other.firstSeen : latest.firstSeen,
-      objects: other.objects === undefined ? latest.objects : Math.max(latest.objects ?? 0, other.objects),
-    }));
+  return entries.toSorted(latestFirst).reduce((latest, other) => ({
+    ...latest,
+    users: [...new Set([...latest.users, ...other.users])].slice(0, MAX_USERS),
+    denied: Math.max(latest.denied, other.denied),
+    wouldDeny: Math.max(latest.wouldDeny, other.wouldDeny),
+    firstSeen: other.firstSeen < latest.firstSeen ? other.firstSeen : latest.firstSeen,
+    objects: other.objects === undefined ? latest.objects : Math.max(latest.objects ?? 0, other.objects),
+  }));
 }
 
 function accumulate(known: HistoryEntry, added: HistoryEntry): HistoryEntry {

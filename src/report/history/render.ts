@@ -3,11 +3,12 @@ import { describePause, toSeconds } from '../pause.ts';
 import { type Format, type Paint, render } from '../render.ts';
 import type { Report, ReportFinding } from '../report.ts';
 import { count, plain } from '../text.ts';
+import { latestFirst } from './record.ts';
 import type { History, HistoryEntry, PauseEntry } from './types.ts';
 
 /** The history as a report like any other, the latest first, followed by the pauses. */
 export function renderHistory({ entries, pauses, dropped }: History, format: Format, paint: Paint): string {
-  const findings = entries.toSorted((a, b) => Date.parse(b.lastSeen) - Date.parse(a.lastSeen)).map(toFinding);
+  const findings = entries.toSorted(latestFirst).map(toFinding);
   const crds = [...new Set(findings.map(({ crd }) => crd))].map((name) => ({ name, change: 'history' }));
   const report: Report & Pick<History, 'pauses' | 'dropped'> = { findings, crds, pauses, dropped };
   const text = render(report, format, paint);
