@@ -4,7 +4,7 @@ import { type GuardOptions, parseDuration, withGuard } from './guard-options.ts'
 export interface PauseOptions extends GuardOptions {
   /** Milliseconds. */
   for: number;
-  reason: string;
+  reason?: string;
   allowDeletion?: boolean;
 }
 
@@ -18,7 +18,7 @@ export function definePause(program: Command): void {
       'Audit instead of enforce, for a while. Changes that lose data go through, with a warning, on all replicas by the time this returns.',
     )
     .requiredOption('--for <duration>', `how long, such as 30m or 1h; at most ${LONGEST_PAUSE}`, parseLength)
-    .requiredOption('--reason <text>', 'why; shown in warnings and kept in the history', parseReason)
+    .option('--reason <text>', 'why; shown in warnings and kept in the history', parseReason)
     .option('--allow-deletion', 'also let CRDs be deleted, with all their objects');
   withGuard(pause, 'only these CRDs')
     .addHelpText(

@@ -20,20 +20,41 @@ const USUAL_NAMESPACE = 'crd-guard';
 
 /** The namespace in which the cluster's guard keeps its state. */
 export async function findGuard(client: KubeClient, requested: string | undefined): Promise<FoundGuard> {
-  if (requested) return { namespace: requested, by: 'request' };
+  if (requested) {
+    await assertNotElsewhere(client, requested);
+    return { namespace: requested, by: 'request' };
+  }
+  const registered = await registeredNamespaces(client);
+  if (registered?.length) return { namespace: theOnly(registered), by: 'webhook' };
+
+  const withState = await namespacesWithState(client);
+  if (withState.length > 0) return { namespace: theOnly(withState), by: 'state' };
+  const cause = registered ? '' : ', and you may not list ValidatingWebhookConfigurations';
+  throw new Error(`found no crd-guard in this cluster${cause}. Name its namespace with --namespace.`);
+}
+
+/** `undefined` for a user who may not look. */
+async function registeredNamespaces(client: KubeClient): Promise<string[] | undefined> {
   const query = { labelSelector: 'app.kubernetes.io/name=crd-guard' };
   const configurations = await ifAllowed(
     client.request<{ items: WebhookConfiguration[] | null }>(WEBHOOK_CONFIGURATIONS_PATH, { query }),
   );
-  const registered = (configurations?.items ?? [])
-    .flatMap(({ webhooks = [] }) => webhooks)
-    .flatMap(({ clientConfig }) => clientConfig.service?.namespace ?? []);
-  if (registered.length > 0) return { namespace: theOnly(registered), by: 'webhook' };
+  return (
+    configurations &&
+    (configurations.items ?? [])
+      .flatMap(({ webhooks = [] }) => webhooks)
+      .flatMap(({ clientConfig }) => clientConfig.service?.namespace ?? [])
+  );
+}
 
-  const withState = await namespacesWithState(client);
-  if (withState.length > 0) return { namespace: theOnly(withState), by: 'state' };
-  const cause = configurations ? '' : ', and you may not list ValidatingWebhookConfigurations';
-  throw new Error(`found no crd-guard in this cluster${cause}. Name its namespace with --namespace.`);
+/** With kubectl, `-n` names the workload's namespace. There a pause would do nothing, and the history look clean. */
+async function assertNotElsewhere(client: KubeClient, namespace: string): Promise<void> {
+  if (await ifAllowed(client.find(corePath(namespace, 'configmaps', PAUSE_CONFIG_MAP)))) return;
+  const registered = new Set(await registeredNamespaces(client));
+  if (registered.size === 0 || registered.has(namespace)) return;
+  throw new Error(
+    `crd-guard runs in namespace ${[...registered].join(' and ')}, not in ${namespace}. --namespace names the guard's own.`,
+  );
 }
 
 /** Every guard that has a cluster creates its pause ConfigMap when it starts. */

@@ -85,6 +85,14 @@ test('a pause and its end hold on both replicas when the command returns, and ar
   expect(replicas.guards[0]!.logs().filter(({ level }) => level === 'error')).toEqual([]);
 });
 
+test('a pause needs no reason', async () => {
+  expect((await succeed(replicas.cli('pause', '--for', '1h'))).stdout).toMatch(
+    /all CRDs until \S+, by admin\n/,
+  );
+  expect(await statuses(first)).toEqual(ALLOWED);
+  expect((await removeField(first)).warnings.join()).toContain('would be denied (paused)');
+});
+
 test('pauses with different globs stand side by side', async () => {
   await succeed(pause('--crd', '*.keda.sh'));
   expect([await statuses(first), await statuses(second)]).toEqual([ALLOWED, DENIED]);
@@ -122,16 +130,18 @@ test('the pause that a denial suggests covers that API group', async () => {
 
 test('the kubectl commands in the docs pause and resume, again and again', async () => {
   const docs = readFileSync(join(PROJECT_ROOT, 'docs/pause.md'), 'utf8');
-  const [start, end] = [...docs.matchAll(/```sh\n(kubectl[^`]*)```/g)].map((block) => block[1]!);
-  const until = new Date(Date.now() + 3_600_000).toISOString();
+  const [start, end] = [...docs.matchAll(/```sh\n([^`]*kubectl[^`]*)```/g)].map((block) => block[1]!);
   for (let round = 0; round < 2; round++) {
     await eventually(() => ok(plane.api('GET', CONFIG_MAP)));
-    await shell(start!.replace(/\d{4}-[\d:T-]+Z/, until));
+    await shell(start!);
     expect([await statuses(first), await statuses(second)]).toEqual([ALLOWED, DENIED]);
     await shell(end!);
     expect(await statuses(first)).toEqual(DENIED);
   }
-  await eventually(async () => expect((await replicas.history()).pauses.at(-1)).toMatchObject({ until }));
+  const { until } = await eventually(
+    async () => (await replicas.history()).pauses.find(({ reason }: any) => reason.includes('KEDA')) ?? false,
+  );
+  expect(Date.parse(until) - Date.now()).toBeLessThan(3_600_000);
 });
 
 test.each([
@@ -169,7 +179,7 @@ test.each([
 
 test("a pause takes write access to the guard's namespace, and nothing more", async () => {
   const pauseAs = async (verbs: string[]) => {
-    const rule = { apiGroups: [''], resources: ['configmaps'], verbs };
+    const rule = { apiGroups: [''], resources: ['configmaps'], resourceNames: ['crd-guard-pause'], verbs };
     const { kubeconfig } = await limitedUser(plane, [rule]);
     return runCli(['pause', '--for', '1h', '--reason', 'x', '--crd', '*.sh', '--kubeconfig', kubeconfig]);
   };
@@ -247,6 +257,14 @@ describe('finding the guard', () => {
     await ok(plane.api('POST', path, { metadata, webhooks: [webhook] }));
     await succeed(pause());
     expect(await statuses(first)).toEqual(ALLOWED);
+    for (const result of [
+      await pause('-n', 'kube-public'),
+      await replicas.cli('history', '-n', 'kube-public'),
+    ])
+      expect(result).toMatchObject({
+        code: 2,
+        stderr: expect.stringContaining('runs in namespace crd-guard'),
+      });
     await ok(plane.api('DELETE', `${path}/chart`));
   });
 

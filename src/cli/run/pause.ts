@@ -7,6 +7,7 @@ import { HISTORY } from '../../kube/history.ts';
 import { listPages } from '../../kube/list.ts';
 import { CRDS_PATH } from '../../kube/paths.ts';
 import { MAX_PAUSE_TEXT, MAX_PAUSES, PauseStore, type StoredPauses } from '../../kube/pauses.ts';
+import { reviewSelf } from '../../kube/self-review.ts';
 import { StateDocument } from '../../kube/state.ts';
 import { matchesGlob } from '../../policy/glob.ts';
 import { isInForce, type Pause, pauseKey } from '../../policy/pause.ts';
@@ -36,7 +37,7 @@ export async function runPause(options: PauseOptions): Promise<void> {
 
   const { user, now } = await whoAndWhen(client);
   const until = new Date(now + options.for).toISOString();
-  const reason = clip(options.reason, MAX_PAUSE_TEXT);
+  const reason = clip(options.reason ?? '', MAX_PAUSE_TEXT);
   const pauses = globs.map((crd): Pause => ({ crd, until, reason, user, allowDeletion }));
   const keep = (other: Pause): boolean => isInForce(other, now) && !globs.includes(other.crd);
 
@@ -88,20 +89,8 @@ async function unmatched(client: KubeClient, globs: string[] = []): Promise<stri
 
 /** The guard ends a pause by the cluster's clock, which a laptop's may be far from. */
 async function whoAndWhen(client: KubeClient): Promise<{ user?: string; now: number }> {
-  try {
-    const { metadata, status } = await client.request<{
-      metadata: { creationTimestamp: string };
-      status: { userInfo: { username?: string } };
-    }>('/apis/authentication.k8s.io/v1/selfsubjectreviews', { method: 'POST', body: {} });
-    const skew = Date.parse(metadata.creationTimestamp) - Date.now();
-    return {
-      user: status.userInfo.username,
-      now: Date.now() + (Math.abs(skew) > TOLERATED_SKEW_MS ? skew : 0),
-    };
-  } catch (error) {
-    if (!hasStatus(error, 403, 404)) throw error;
-    return { now: Date.now() };
-  }
+  const { user, time = Date.now() } = await reviewSelf(client);
+  return { user, now: Math.abs(time - Date.now()) > TOLERATED_SKEW_MS ? time : Date.now() };
 }
 
 /** A running guard puts each pause in its history, which tells it from state that a removed one left behind. */
@@ -109,8 +98,13 @@ async function withdrawUnlessSeen(client: KubeClient, store: PauseStore, pauses:
   const isOurs = (other: Pause): boolean => pauses.some((pause) => pauseKey(pause) === pauseKey(other));
   const document = new StateDocument(client, store.namespace, HISTORY);
   for (const end = performance.now() + ANSWER_LIMIT_MS; performance.now() < end; await sleep(50)) {
-    const history = await document.read().catch(() => undefined);
-    if (history?.pauses.some(isOurs)) return;
+    try {
+      if ((await document.read()).pauses.some(isOurs)) return;
+    } catch (error) {
+      // The right to pause does not include the right to read the history.
+      if (hasStatus(error, 403))
+        return note('You may not read the history, which would show that a guard runs.');
+    }
   }
   await store.change((await store.read()) ?? NO_PAUSES, (other) => !isOurs(other), new Map());
   throw new Error(
