@@ -71,7 +71,13 @@ async function peek(crd: Crd, version: string | undefined, source: ObjectSource)
     () => false,
   );
   async function* resume(): AsyncGenerator<ObjectPage> {
-    for (let page = await first; !page.done; page = await pages.next()) yield page.value;
+    for (let page = await first; !page.done;) {
+      // The API server prepares the next page while this one is checked. Its failure is thrown when it is due.
+      const next = pages.next();
+      next.catch(() => {});
+      yield page.value;
+      page = await next;
+    }
   }
   return {
     objects: {

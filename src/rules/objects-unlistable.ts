@@ -7,7 +7,7 @@ export const objectsUnlistable: Rule = {
   id: 'objects-unlistable',
   kind: 'notice',
   action: 'warn',
-  advice: 'Serve every stored version again, and repair the conversion webhook if there is one.',
+  advice: 'Put any dropped version back in spec.versions, and repair the conversion webhook if there is one.',
   *onScan(crd) {
     const main = listableVersion(crd)?.name;
     const probe = { path: ROOT, verb: 'listed', prepare: () => () => true };
