@@ -1,7 +1,7 @@
 import { type Command, InvalidArgumentError } from 'commander';
-import { type ClusterOptions, type ReportOptions, withCluster, withOutput, withPolicy } from './options.ts';
+import { type ClusterOptions, type ReportOptions, withCluster, withReport } from './options.ts';
 
-export interface MigrateFlags extends ClusterOptions, Omit<ReportOptions, 'failOn'> {
+export interface MigrateFlags extends ClusterOptions, ReportOptions {
   all?: boolean;
   dryRun?: boolean;
   concurrency: number;
@@ -10,7 +10,7 @@ export interface MigrateFlags extends ClusterOptions, Omit<ReportOptions, 'failO
 const MAX_CONCURRENCY = 256;
 
 export function defineMigrate(program: Command): void {
-  withCluster(withOutput(withPolicy(program.command('migrate'))))
+  withCluster(withReport(program.command('migrate')))
     .summary('rewrite objects in the storage version, then trim status.storedVersions')
     .description(
       'Rewrite every object of a CRD in its storage version, repair managedFields that name old versions, and then trim status.storedVersions. It refuses a rewrite that would lose data, and is safe to interrupt and run again.',

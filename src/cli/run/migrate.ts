@@ -1,5 +1,6 @@
 import { concurrently } from '../../kube/concurrently.ts';
-import { Migrator, type Sighting } from '../../kube/migration/migrate.ts';
+import { Migrator } from '../../kube/migration/migrate.ts';
+import type { Sighting } from '../../kube/migration/settle.ts';
 import { selectCrds } from '../../kube/select-crds.ts';
 import { type MigrationResult, renderMigration } from '../../report/migration.ts';
 import { connect } from '../cluster.ts';
@@ -11,7 +12,7 @@ import { Progress } from '../progress.ts';
 const CRDS_AT_ONCE = 8;
 
 export async function runMigrate(names: string[], options: MigrateFlags): Promise<void> {
-  const { dryRun = false, concurrency, output } = options;
+  const { dryRun = false, concurrency, output, failOn } = options;
   const policy = await loadPolicy(options);
   const client = connect(options);
   // Seeing all CRDs first finds a mistyped name before any write, and lets them settle together.
@@ -27,7 +28,13 @@ export async function runMigrate(names: string[], options: MigrateFlags): Promis
     progress.update(
       sightings.length > 1 ? `${results.length} of ${sightings.length} CRDs done; ${text}` : text,
     );
-  const migrator = new Migrator(client, { policy, dryRun, concurrency, onProgress });
+  let hasWaited = false;
+  const onWait = (): void => {
+    if (!hasWaited)
+      progress.note('Waiting a few seconds, in case the storage version has only just changed.');
+    hasWaited = true;
+  };
+  const migrator = new Migrator(client, { policy, dryRun, concurrency, onProgress, onWait });
   await concurrently(sightings.values(), CRDS_AT_ONCE, async (sighting) => {
     results.push(await migrator.migrate(sighting));
   });
@@ -36,7 +43,9 @@ export async function runMigrate(names: string[], options: MigrateFlags): Promis
   results.sort((a, b) => (a.name < b.name ? -1 : 1));
   process.stdout.write(renderMigration(results, dryRun, output, paint));
   const failed = results.filter(({ outcome }) => outcome === 'failed');
-  for (const { name, reason } of failed) progress.note(`crd-guard: ${name}: ${reason}`);
-  const isRefused = results.some(({ outcome }) => outcome === 'refused');
+  for (const { name, reason } of failed) progress.note(`crd-guard: ${name}: ${reason?.split('\n')[0]}`);
+  const isRefused = results.some(
+    ({ outcome, verdict }) => outcome === 'refused' || (failOn === 'warn' && verdict?.judgements.length),
+  );
   process.exitCode = failed.length > 0 ? EXIT.couldNotRun : isRefused ? EXIT.denied : EXIT.passed;
 }

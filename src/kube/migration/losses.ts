@@ -1,7 +1,7 @@
 import { objectName } from '../../crd/objects.ts';
 import { retiredVersions } from '../../crd/storage-record.ts';
 import type { Crd, KubeObject } from '../../crd/types.ts';
-import { convertsByWebhook, findVersion } from '../../crd/versions.ts';
+import { convertsByWebhook } from '../../crd/versions.ts';
 import type { Policy } from '../../policy/policy.ts';
 import { count } from '../../report/text.ts';
 import { judge } from '../../review/judge.ts';
@@ -28,7 +28,11 @@ interface Trial {
   request: RequestOptions;
   summary: string;
   advice: string;
+  /** No object should be stored in the version, so only a loss counts, and not a request that is refused. */
+  isPrecaution?: boolean;
 }
+
+class TrialRefused extends Error {}
 
 const NAMED_OBJECTS = 5;
 
@@ -41,11 +45,12 @@ export async function judgeRewrite(crd: Crd, through: string, check: LossCheck):
 
 /** No schema says what a webhook keeps, so it is tried on each object. */
 function* conversionTrials(crd: Crd, through: string): Generator<Trial> {
-  const retired = retiredVersions(crd);
-  if (!convertsByWebhook(crd) || retired.length === 0) return;
-  for (const version of retired.filter((name) => findVersion(crd, name)?.served)) {
+  if (!convertsByWebhook(crd)) return;
+  // A trim by hand may have left objects in a version that is no longer listed as stored.
+  for (const { name: version } of crd.spec.versions.filter(({ served, storage }) => served && !storage)) {
     yield {
       version,
+      isPrecaution: !retiredVersions(crd).includes(version),
       // A dry run converts the object to the storage version and back.
       request: { method: 'PATCH', query: { dryRun: 'All' }, body: {} },
       summary: 'the conversion webhook drops it',
@@ -70,7 +75,7 @@ async function runTrial(crd: Crd, trial: Trial, { client, eachObject }: LossChec
     const read = (options?: RequestOptions): Promise<KubeObject | undefined> =>
       client.find<KubeObject>(path, options).catch((error: unknown) => {
         if (!(error instanceof KubeError) || error.status === 0) throw error;
-        throw new Error(
+        throw new TrialRefused(
           `could not try the conversion of ${name} in ${version}: the API server answered ${error.status}`,
         );
       });
@@ -83,6 +88,8 @@ async function runTrial(crd: Crd, trial: Trial, { client, eachObject }: LossChec
       holders.set(lost, names);
       names.push(name);
     }
+  }).catch((error: unknown) => {
+    if (!(trial.isPrecaution && error instanceof TrialRefused)) throw error;
   });
   return Array.from(holders, ([path, names]) => ({
     rule: versionLossy,

@@ -1,21 +1,24 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { objectName } from '../../crd/objects.ts';
-import { retiredVersions, SETTLE_MS } from '../../crd/storage-record.ts';
-import type { Crd, KubeObject, ObjectMeta } from '../../crd/types.ts';
+import { retiredVersions } from '../../crd/storage-record.ts';
+import type { Crd, KubeObject } from '../../crd/types.ts';
 import { listableVersion, storageVersion } from '../../crd/versions.ts';
 import { VOUCHER_ANNOTATION } from '../../crd/voucher.ts';
 import type { Policy } from '../../policy/policy.ts';
 import type { MigrationResult } from '../../report/migration.ts';
 import { count } from '../../report/text.ts';
-import type { ObjectSource } from '../../review/objects.ts';
+import { CouldNotLook, type ObjectSource } from '../../review/objects.ts';
 import { isDenied } from '../../review/verdict.ts';
+import { objectsUnlistable } from '../../rules/objects-unlistable.ts';
 import type { KubeClient } from '../client.ts';
 import { concurrently } from '../concurrently.ts';
 import { Limiter } from '../limiter.ts';
 import { LiveObjects } from '../live-objects.ts';
 import { crdPath } from '../paths.ts';
+import { reviewSelf } from '../self-review.ts';
 import { judgeRewrite } from './losses.ts';
 import { createRewriter } from './rewrite.ts';
+import { type Sighting, timeToSettle } from './settle.ts';
 import { assertUnchanged, Refusal, removeVoucher, SpecChanged, trim } from './trim.ts';
 
 export interface MigrateOptions {
@@ -24,16 +27,10 @@ export interface MigrateOptions {
   /** Writes in flight, over all CRDs. */
   concurrency: number;
   onProgress: (text: string) => void;
+  /** Called when a CRD must wait for its storage version to settle. */
+  onWait: () => void;
 }
 
-/** A CRD's metadata, and when it was read by `performance.now()`. */
-export interface Sighting {
-  metadata: Pick<ObjectMeta, 'name' | 'uid' | 'generation'>;
-  at: number;
-}
-
-/** Past the guard's watermark, so that an interrupted pass counts as proof too. */
-const WAIT_MS = SETTLE_MS + 500;
 /** After a switch to a narrower version further rewrites would prune, so a pass keeps an eye on the CRD. */
 const RECHECK_MS = 250;
 const MAX_PASSES = 3;
@@ -45,6 +42,8 @@ const MAX_FAILURES = 100;
 export class Migrator {
   private readonly writes: Limiter;
   private readonly objects: ObjectSource;
+  /** Asked once: an earlier time only makes a wait likelier. */
+  private self: ReturnType<typeof reviewSelf> | undefined;
 
   constructor(
     private readonly client: KubeClient,
@@ -74,8 +73,7 @@ export class Migrator {
       } catch (error) {
         if (error instanceof SpecChanged && passes < MAX_PASSES) continue;
         const isRefusal = error instanceof Refusal || error instanceof SpecChanged;
-        const reason = error instanceof SpecChanged ? 'the CRD keeps changing' : (error as Error).message;
-        return { ...result, outcome: isRefusal ? 'refused' : 'failed', reason };
+        return { ...result, outcome: isRefusal ? 'refused' : 'failed', reason: explain(error as Error) };
       }
     }
   }
@@ -126,13 +124,11 @@ export class Migrator {
     if (retired.length > 0 || result.repaired > 0) result.outcome = 'migrated';
   }
 
-  /** No clock here can tell how old a switch is, so the wait runs from when this spec was first seen. */
   private async settle({ metadata }: Crd, sighting: Sighting): Promise<void> {
-    const isSame =
-      metadata.uid === sighting.metadata.uid && metadata.generation === sighting.metadata.generation;
-    const wait = isSame ? sighting.at + WAIT_MS - performance.now() : WAIT_MS;
+    const { time } = await (this.self ??= reviewSelf(this.client));
+    const wait = timeToSettle(metadata, sighting, time);
     if (wait <= 0) return;
-    this.options.onProgress(`${metadata.name}: waiting for the storage version to settle`);
+    this.options.onWait();
     await sleep(wait);
   }
 
@@ -179,4 +175,12 @@ export class Migrator {
       }
     }
   }
+}
+
+function explain(error: Error): string {
+  if (error instanceof SpecChanged) return 'the CRD keeps changing';
+  if (!(error instanceof CouldNotLook)) return error.message;
+  const advice =
+    error.kind === 'forbidden' ? 'Ask for get, list and patch in every namespace.' : objectsUnlistable.advice;
+  return `could not look at the objects (${error.message})\n${advice}`;
 }

@@ -27,7 +27,8 @@ export function createRewriter(
   { version, repairOnly, dryRun }: RewriteOptions,
 ): (listed: ObjectMeta) => Promise<Rewritten> {
   const repair = createRepair(crd);
-  const query = { fieldManager: 'crd-guard', dryRun: dryRun ? 'All' : undefined };
+  // The patches hold no fields to validate, and the API server then decodes each object only once.
+  const query = { fieldManager: 'crd-guard', fieldValidation: 'Ignore', dryRun: dryRun ? 'All' : undefined };
   return async (listed) => {
     const path = objectPath(crd, version, listed);
     let metadata = listed;

@@ -96,6 +96,20 @@ describe.concurrent('migrate', () => {
     expect(await storedVersions(plane, crd)).toEqual(['v1']);
   });
 
+  test('waits after a fresh switch, and not after an old one', async () => {
+    const [fresh, { crd, names }] = await Promise.all([switched(1), switched(1)]);
+    await watermarked(plane, crd);
+    const { managedFields } = (await ok(plane.api('GET', crdPath(crd)))).metadata;
+    // The API server ignores a change of the times alone.
+    for (const entry of managedFields)
+      Object.assign(entry, { manager: `old-${entry.manager}`, time: '2020-01-01T00:00:00Z' });
+    await ok(plane.api('PATCH', crdPath(crd), { metadata: { managedFields } }));
+
+    expect(await migrate(fresh.crd)).toMatchObject({ code: 0, stderr: expect.stringContaining('Waiting') });
+    expect(await migrate(crd)).toMatchObject({ code: 0, stderr: expect.not.stringContaining('Waiting') });
+    expect(await inEtcd(plane, crd, names)).toEqual(['v2']);
+  });
+
   test('changes nothing in a dry run', async () => {
     const { crd, names } = await switched(2);
     const { code, stdout } = await migrate(crd, ['--dry-run']);
@@ -161,6 +175,7 @@ describe.concurrent('migrate', () => {
     expect(await inEtcd(plane, crd, names)).toEqual(['v1', 'v1']);
 
     await plane.kubectl(/kubectl (annotate .*)/.exec(stdout)![1]!.split(' '));
+    expect((await migrate(crd, ['--dry-run', '--fail-on', 'warn'])).code).toBe(1);
     expect((await migrate(crd)).code).toBe(0);
     expect((await plane.stored(crd, 'w1')).spec).toEqual({ size: 1 });
   });
@@ -173,50 +188,66 @@ describe.concurrent('migrate', () => {
     expect((await migrate(crd)).code).toBe(0);
   });
 
-  test('refuses a conversion webhook that drops a field, and accepts one that renames it', async () => {
-    let isLossy = true;
-    const convert = (apiVersion: string) => (object: any) => {
-      const { size, color, colour } = object.spec;
-      const spec = apiVersion.endsWith('/v1')
-        ? { size, color: colour }
-        : { size, colour: isLossy ? undefined : color };
-      return { ...object, apiVersion, spec };
-    };
-    const server = createServer(loopbackCertificate(), (request, response) => {
-      void json(request).then(({ request: { uid, objects, desiredAPIVersion }, ...review }: any) => {
-        const convertedObjects = objects.map(convert(desiredAPIVersion));
-        response.setHeader('content-type', 'application/json');
-        response.end(
-          JSON.stringify({ ...review, response: { uid, result: { status: 'Success' }, convertedObjects } }),
-        );
+  test.each([
+    ['', false],
+    [', also after a trim by hand', true],
+  ])(
+    'refuses a conversion webhook that drops a field, and accepts one that renames it%s',
+    async (_, isTrimmed) => {
+      let isLossy = true;
+      const convert = (apiVersion: string) => (object: any) => {
+        const { size, color, colour } = object.spec;
+        const spec = apiVersion.endsWith('/v1')
+          ? { size, color: colour }
+          : { size, colour: isLossy ? undefined : color };
+        return { ...object, apiVersion, spec };
+      };
+      const server = createServer(loopbackCertificate(), (request, response) => {
+        void json(request).then(({ request: { uid, objects, desiredAPIVersion }, ...review }: any) => {
+          const convertedObjects = objects.map(convert(desiredAPIVersion));
+          response.setHeader('content-type', 'application/json');
+          response.end(
+            JSON.stringify({ ...review, response: { uid, result: { status: 'Success' }, convertedObjects } }),
+          );
+        });
       });
-    });
-    await once(server.listen(0, '127.0.0.1').unref(), 'listening');
-    const clientConfig = {
-      url: `https://127.0.0.1:${(server.address() as any).port}`,
-      caBundle: btoa(loopbackCertificate().cert),
-    };
-    const { crd } = await widgets(plane, 2, { v2: objectOf({ size: 'integer', colour: 'string' }), labels });
-    await ok(plane.api('PATCH', objectPath(crd, 'w1'), { spec: { color: 'red' } }));
-    await editSpec(plane, crd, (spec) => {
-      spec.conversion = { strategy: 'Webhook', webhook: { clientConfig, conversionReviewVersions: ['v1'] } };
-    });
-    await switchTo(plane, crd, 'v2');
+      await once(server.listen(0, '127.0.0.1').unref(), 'listening');
+      const clientConfig = {
+        url: `https://127.0.0.1:${(server.address() as any).port}`,
+        caBundle: btoa(loopbackCertificate().cert),
+      };
+      const { crd } = await widgets(plane, 2, {
+        v2: objectOf({ size: 'integer', colour: 'string' }),
+        labels,
+      });
+      await ok(plane.api('PATCH', objectPath(crd, 'w1'), { spec: { color: 'red' } }));
+      await editSpec(plane, crd, (spec) => {
+        spec.conversion = {
+          strategy: 'Webhook',
+          webhook: { clientConfig, conversionReviewVersions: ['v1'] },
+        };
+      });
+      await switchTo(plane, crd, 'v2');
+      if (isTrimmed) await ok(handTrim(plane, crd));
 
-    expect(await migrate(crd)).toMatchObject({
-      code: 1,
-      stdout: expect.stringMatching(/\.spec\.color.*\(default\/w1\)/),
-    });
-    expect((await plane.stored(crd, 'w1')).spec).toEqual({ size: 1, color: 'red' });
-    isLossy = false;
-    expect(await migrate(crd)).toMatchObject({
-      code: 1,
-      stdout: expect.stringMatching(/\.spec\.colour.*cache/),
-    });
-    await touchSpec(plane, crd);
-    expect((await migrate(crd)).code).toBe(0);
-    expect((await plane.stored(crd, 'w1')).spec).toEqual({ size: 1, colour: 'red' });
-  });
+      expect(await migrate(crd)).toMatchObject({
+        code: 1,
+        stdout: expect.stringMatching(/\.spec\.color.*\(default\/w1\)/),
+      });
+      expect((await plane.stored(crd, 'w1')).spec).toEqual({ size: 1, color: 'red' });
+      isLossy = false;
+      expect(await migrate(crd)).toMatchObject({
+        code: 1,
+        stdout: expect.stringMatching(/\.spec\.colour.*cache/),
+      });
+      await touchSpec(plane, crd);
+      expect((await migrate(crd)).code).toBe(0);
+      expect((await plane.stored(crd, 'w1')).spec).toEqual({ size: 1, colour: 'red' });
+      // With every object in the storage version, the webhook is no longer needed.
+      server.close().closeAllConnections();
+      expect((await migrate(crd)).code).toBe(0);
+    },
+  );
 
   test('does not trim when an object cannot be written', async () => {
     const { crd, names } = await switched(3);
