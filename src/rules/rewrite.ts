@@ -5,7 +5,7 @@ import { convertsByWebhook, listableVersion, storageVersion, storedVersions } fr
 import { compareSchemas } from '../schema/compare.ts';
 import { isObject, own } from '../schema/json.ts';
 import { formatPath, ITEMS, type Path, ROOT } from '../schema/path.ts';
-import { prunedFreeForm, removedFields } from './shared/schema-loss.ts';
+import { lostNulls, narrowedTypes, prunedFreeForm, removedFields } from './shared/schema-loss.ts';
 import type { Finding } from './types.ts';
 import { versionLossy } from './version-lossy.ts';
 
@@ -24,12 +24,16 @@ export function findInRewrite(crd: Crd): Finding[] {
 function lossesBetween(crd: Crd, source: CrdVersion, target: CrdVersion): Finding[] {
   const diff = compareSchemas(versionSlot(crd, source), versionSlot(crd, target));
   const isStored = storedVersions(crd).includes(source.name);
-  return [...removedFields(source.name, diff), ...prunedFreeForm(source.name, diff)].map((loss) => ({
+  // A value of the wrong type is stored as it is, but the API server then drops the object's managedFields.
+  const losses = [removedFields, prunedFreeForm, narrowedTypes, lostNulls].flatMap((find) => [
+    ...find(source.name, diff),
+  ]);
+  return losses.map((loss) => ({
     ...loss,
     rule: versionLossy,
-    summary: `${loss.summary} by a rewrite through ${target.name}`,
+    summary: `${loss.summary} in a rewrite through ${target.name}`,
     advice: source.served
-      ? `Give ${target.name} those fields, convert with a webhook, or clear them through ${source.name} first.`
+      ? `Give ${target.name} the same fields, convert with a webhook, or clear them through ${source.name} first.`
       : `Serve ${source.name} again, so that its objects can be checked, or give ${target.name} those fields.`,
     silent: isStored ? (loss.silent ?? 'if-unused') : 'unless-used',
   }));

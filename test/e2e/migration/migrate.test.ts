@@ -180,6 +180,23 @@ describe.concurrent('migrate', () => {
     expect((await plane.stored(crd, 'w1')).spec).toEqual({ size: 1 });
   });
 
+  test.each([
+    ['a null', { type: 'string', nullable: true }, null],
+    ['a value of another type', { type: 'integer' }, 7],
+  ])('refuses to rewrite %s that only the old version holds', async (_, schema, color) => {
+    const v1 = objectOf({ size: 'integer', color: schema });
+    const { crd, names } = await widgets(plane, 2, { v1, labels });
+    await ok(serverSideApply(plane, crd, 'w1', { color }, 'v1'));
+    await switchTo(plane, crd, 'v2');
+    expect(await migrate(crd)).toMatchObject({
+      code: 1,
+      stdout: expect.stringMatching(/version-lossy v1 \.spec\.color.*\(default\/w1\)/),
+    });
+    expect(await inEtcd(plane, crd, names)).toEqual(['v1', 'v1']);
+    await ok(plane.api('DELETE', objectPath(crd, 'w1')));
+    expect((await migrate(crd)).code).toBe(0);
+  });
+
   test('refuses while a wider old version is not served, and goes ahead once it shows no loss', async () => {
     const { crd } = await switched(1, { v2: objectOf({ size: 'integer' }), labels });
     await editSpec(plane, crd, ({ versions }) => (versions[0].served = false));
