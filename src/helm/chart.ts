@@ -6,9 +6,9 @@ import type { KubeClient } from '../kube/client.ts';
 import type { Source } from '../manifests/files.ts';
 import { capabilityFlags } from './capabilities.ts';
 import { type Helm, HelmError } from './helm-cli.ts';
-import { renderedCrds } from './manifest.ts';
+import { isHook, renderedCrds } from './manifest.ts';
 import type { Proposal } from './plan.ts';
-import { parseRelease, type Release } from './release.ts';
+import { type ChartName, parseRelease, type Release } from './release.ts';
 
 export interface ChartRequest {
   helm: Helm;
@@ -36,7 +36,8 @@ type Version = Awaited<ReturnType<Helm['version']>>;
 
 const IN_CRDS_FOLDER = /^[^/]+\/(charts\/[^/]+\/)*crds\//;
 /** The chart rendered, but the cluster cannot take it yet: a kind is missing, or something is in the way. */
-const NOT_INSTALLABLE = /unable to build kubernetes objects|unable to continue with|another operation/i;
+const NOT_INSTALLABLE =
+  /unable to build kubernetes objects|no matches for kind|unable to continue with|another operation/i;
 
 export async function proposeChart(request: ChartRequest): Promise<Proposal> {
   const { helm, release: name, namespace } = request;
@@ -49,12 +50,14 @@ export async function proposeChart(request: ChartRequest): Promise<Proposal> {
     return {
       ...(await template(request, version, mode)),
       release: name === undefined ? undefined : { name, namespace, serverSide },
+      operation: name === undefined ? undefined : 'install',
       standaloneAre: name !== undefined && serverSide ? 'written' : 'created',
       previous: [],
     };
   }
 
-  const baseline = `--revision=${(history.findLast(({ status }) => status === 'deployed') ?? last).revision}`;
+  const deployed = history.findLast(({ status }) => status === 'deployed') ?? last;
+  const baseline = `--revision=${deployed.revision}`;
   // Only `template` shows subcharts' crds/, and only `upgrade` reuses values exactly as it will for real.
   const [previous, rendered, upgrade] = await Promise.all([
     helm.run(['get', 'manifest', baseline], [name]),
@@ -63,21 +66,35 @@ export async function proposeChart(request: ChartRequest): Promise<Proposal> {
     ),
     dryRunUpgrade(request, version, name),
   ]);
-  const prefix = `${upgrade?.chart.name}-`;
-  const [, oldName = '', oldVersion = ''] = /^(.*?)-(v?\d+\.\d.*)$/.exec(last.chart) ?? [];
-  const isSameChart =
-    upgrade && last.chart.startsWith(prefix) && /^v?\d/.test(last.chart.slice(prefix.length));
-  const before = isSameChart
-    ? { name: upgrade.chart.name, version: last.chart.slice(prefix.length) }
-    : { name: oldName, version: oldVersion };
+  const after = upgrade?.chart ?? (await readChartName(request));
   return {
     release: { name, namespace, serverSide: upgrade?.serverSide ?? version.major >= 4 },
+    operation: 'upgrade',
     templated: upgrade ? renderedCrds([{ name: request.chart, text: upgrade.manifest }]) : rendered.templated,
+    hooks: upgrade
+      ? renderedCrds(upgrade.hooks.map((text) => ({ name: request.chart, text })))
+      : rendered.hooks,
     standalone: rendered.standalone,
     standaloneAre: 'ignored',
     previous: [...renderedCrds([{ name: `release ${name}`, text: previous }]).keys()],
-    charts: upgrade && { before, after: upgrade.chart },
+    charts: { before: [last, deployed].map(({ chart }) => splitChart(chart, after.name)), after },
   };
+}
+
+/** Splits `name-version`. Both parts may hold dashes and digits, so the new chart's name is tried first. */
+function splitChart(text: string, likelyName: string): ChartName {
+  const rest = text.startsWith(`${likelyName}-`) ? text.slice(likelyName.length + 1) : '';
+  if (/^v?\d/.test(rest)) return { name: likelyName, version: rest };
+  const [, name = text, version = ''] = /^(.*?)-(v?\d+\.\d.*)$/.exec(text) ?? [];
+  return { name, version };
+}
+
+async function readChartName({ helm, chart, chartFlags }: ChartRequest): Promise<ChartName> {
+  const flags = chartFlags.filter((flag) => flag !== '--skip-schema-validation');
+  const text = await helm.run(['show', 'chart', ...flags], [chart]);
+  // Helm writes the metadata out itself, one top-level key to a line.
+  const field = (key: string): string => new RegExp(`^${key}: "?(.*?)"?$`, 'm').exec(text)?.[1] ?? '';
+  return { name: field('name'), version: field('version') };
 }
 
 async function readHistory({ helm, release, namespace, onNote }: ChartRequest): Promise<HistoryEntry[]> {
@@ -132,11 +149,11 @@ async function template(
   { major }: Version,
   mode: string[],
   baseValues?: string,
-): Promise<Pick<Proposal, 'templated' | 'standalone'>> {
+): Promise<Pick<Proposal, 'templated' | 'hooks' | 'standalone'>> {
   const scratch = await mkdtemp(join(tmpdir(), 'crd-guard-'));
   const flags = [...mode, ...chartFlags, ...(baseValues ? ['--values=-'] : []), ...valueFlags];
   const render = async (folder: string, view: string[]): Promise<Source[]> => {
-    const command = ['template', '--include-crds', '--no-hooks', `--output-dir=${join(scratch, folder)}`];
+    const command = ['template', '--include-crds', `--output-dir=${join(scratch, folder)}`];
     await helm.run([...command, ...view, ...flags], [release, chart], baseValues);
     return readRendered(scratch, join(scratch, folder));
   };
@@ -154,8 +171,10 @@ async function template(
         ...(await capabilityFlags(client)),
       ]);
     });
+    const templates = [...renderedCrds(files.filter(({ name }) => !IN_CRDS_FOLDER.test(name)))];
     return {
-      templated: renderedCrds(files.filter(({ name }) => !IN_CRDS_FOLDER.test(name))),
+      templated: new Map(templates.filter(([, crd]) => !isHook(crd))),
+      hooks: new Map(templates.filter(([, crd]) => isHook(crd))),
       standalone: renderedCrds(files.filter(({ name }) => IN_CRDS_FOLDER.test(name))),
     };
   } finally {

@@ -1,3 +1,4 @@
+import { owningChart, owningRelease } from '../crd/ownership.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { count } from '../report/text.ts';
 import type { JudgeOptions } from '../review/judge.ts';
@@ -7,9 +8,17 @@ import { readLiveCrds, readOwners } from './live-crds.ts';
 import { scanCrds } from './manifest.ts';
 import { namesIn, planSteps, type Proposal, type Step } from './plan.ts';
 import type { ReleaseMemory } from './release-memory.ts';
-import { type Release, releaseId, UnreadableRelease } from './release.ts';
+import { type ChartName, type Operation, type Release, releaseId, UnreadableRelease } from './release.ts';
 import { reviewSteps, verdictsOf } from './review.ts';
-import { baselineOf, type Operation, type Releases, revisionsBefore, withHistory } from './revisions.ts';
+import {
+  baselineOf,
+  deployedIn,
+  type Releases,
+  type Revision,
+  revisionsBefore,
+  withHistory,
+  withUnseen,
+} from './revisions.ts';
 import { foretellUninstall } from './uninstall.ts';
 
 export interface GateRequest {
@@ -38,30 +47,32 @@ export async function reviewRevision(request: GateRequest, operation: Operation)
   const { revision, chart } = release;
   const templates = await scanCrds([release.manifest], deadline);
   const { crds: standalone } = await scanCrds(release.crdFiles, deadline);
-  const hasCrds = templates.crds.size + templates.unreadable.length + standalone.size > 0;
+  const { crds: hooks } = await scanCrds(release.hooks, deadline);
+  const hasCrds = templates.crds.size + templates.unreadable.length + standalone.size + hooks.size > 0;
   if (!hasCrds && memory.isStranger(key, releaseId(release))) return { verdicts: [] };
 
   const signal = deadline();
   const state = await memory.read(signal);
-  const earlierIn = (releases: Releases): ReturnType<typeof revisionsBefore> =>
+  const earlierIn = (releases: Releases): Revision[] =>
     operation === 'install' ? [] : revisionsBefore(releases, key, revision);
   const earlier = earlierIn(state);
   const { crds, survivors, isKnown } = baselineOf(earlier, revision, operation);
-  const annotated = isKnown ? [] : ((await readOwners(client, signal)).crdsOf.get(releaseId(release)) ?? []);
-  const certain = new Set([...crds, ...annotated]);
+  const readAnnotated = async (): Promise<string[]> =>
+    (await readOwners(client, signal)).crdsOf.get(releaseId(release)) ?? [];
+  const certain = new Set([...crds, ...(isKnown ? [] : await readAnnotated())]);
   // A CRD that could not be read has not left the manifest.
   const isUnread = (name: string): boolean => templates.unreadable.some((text) => text.includes(name));
   const candidates = [...certain, ...Object.keys(survivors)].filter((name) => !isUnread(name));
 
-  const lastChart = earlier.at(-1)?.chart;
   const proposal: Proposal = {
     release,
+    operation,
     templated: templates.crds,
+    hooks,
     standalone,
     // An install has dealt with crds/ before it creates its Secret.
     standaloneAre: operation === 'install' ? 'created' : 'ignored',
     previous: candidates,
-    charts: lastChart && { before: lastChart, after: chart },
     applyArguments: [
       `REPO/${chart.name}`,
       '--version',
@@ -79,14 +90,22 @@ export async function reviewRevision(request: GateRequest, operation: Operation)
   const steps = planSteps({ ...proposal, previous }, live);
   // Helm acts with the sender's rights, so it cannot harm the other CRDs.
   const possible = await permitted(rights, steps, accessFor);
-  const verdicts = verdictsOf(await reviewSteps(proposal, possible, { ...request.judging, signal }));
+  const remembered = [earlier.at(-1), deployedIn(earlier)].flatMap((one) => one?.chart ?? []);
+  const before = remembered.length > 0 ? remembered : labelledCharts(release, possible);
+  const charts = operation === 'install' ? undefined : { before, after: chart };
+  const verdicts = verdictsOf(
+    await reviewSteps({ ...proposal, charts }, possible, { ...request.judging, signal }),
+  );
   if (templates.unreadable.length > 0 && !verdicts.some(isDenied)) {
     const amount = count(templates.unreadable.length, 'CRD');
     throw new UnreadableRelease(`${amount} in the release could not be read; \`crd-guard check\` says why`);
   }
 
-  if (!hasCrds && previous.length === 0 && !state.some((history) => history.release === key))
-    return { verdicts };
+  if (!hasCrds && previous.length === 0 && !state.some((history) => history.release === key)) {
+    // CRDs that outlived an uninstall still name the release, and would count as dropped by its next upgrade.
+    const hasLeftovers = operation === 'install' && (await readAnnotated()).length > 0;
+    if (!hasLeftovers) return { verdicts };
+  }
   if (!(await mayChangeHistory(rights, namesIn(proposal)))) return { verdicts };
   const record = {
     revision,
@@ -94,7 +113,16 @@ export async function reviewRevision(request: GateRequest, operation: Operation)
     crds: [...templates.crds.keys(), ...[...certain].filter(isUnread)],
     deletes: deletedUids(steps),
   };
-  return { verdicts, remember: (releases) => withHistory(releases, key, [...earlierIn(releases), record]) };
+  const historyIn = (releases: Releases): Revision[] =>
+    operation === 'install' ? [record] : [...withUnseen(earlierIn(releases), revision, [...certain]), record];
+  return { verdicts, remember: (releases) => withHistory(releases, key, historyIn(releases)) };
+}
+
+/** For a release that is older than the gate. A label with another name may be a subchart's. */
+function labelledCharts(release: Release, steps: Step[]): ChartName[] {
+  return steps
+    .flatMap(({ live }) => (live && owningRelease(live) === releaseId(release) && owningChart(live)) || [])
+    .filter(({ name }) => name === release.chart.name);
 }
 
 function accessFor({ change }: Step): Access {
@@ -111,7 +139,7 @@ function deletedUids(steps: Step[]): Record<string, string> {
 export async function reviewUninstall(request: GateRequest, isEnforced: boolean): Promise<GateResult> {
   const { client, release, key, rights, deadline } = request;
   const { crds: templated } = await scanCrds([release.manifest], deadline);
-  const { crds: standalone } = await scanCrds(release.crdFiles, deadline);
+  const { crds: standalone } = await scanCrds([...release.crdFiles, ...release.hooks], deadline);
   const names = [...new Set([...templated.keys(), ...standalone.keys()])].sort();
   if (names.length === 0) return { verdicts: [] };
 

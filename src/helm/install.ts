@@ -40,15 +40,19 @@ function mergePatch(from: JsonObject, to: JsonObject): JsonObject {
   return Object.fromEntries(changes);
 }
 
-/** Waits until the API server serves the CRD under the names in its spec. */
+/** Whether the API server serves the CRD under the names in its spec. */
+export function isEstablished({ spec, status }: Crd): boolean {
+  const accepted = (status as { acceptedNames?: unknown } | undefined)?.acceptedNames;
+  const established = status?.conditions?.find(({ type }) => type === 'Established');
+  return established?.status === 'True' && sameJson(accepted, spec.names);
+}
+
 export async function waitUntilEstablished(client: KubeClient, name: string, until: number): Promise<void> {
   for (;;) {
-    const { spec, status } = await client.request<Crd>(crdPath(name));
-    const conditions = new Map(status?.conditions?.map((condition) => [condition.type, condition]));
-    const accepted = (status as { acceptedNames?: unknown } | undefined)?.acceptedNames;
-    if (conditions.get('Established')?.status === 'True' && sameJson(accepted, spec.names)) return;
+    const crd = await client.request<Crd>(crdPath(name));
+    if (isEstablished(crd)) return;
     if (Date.now() >= until) {
-      const names = conditions.get('NamesAccepted');
+      const names = crd.status?.conditions?.find(({ type }) => type === 'NamesAccepted');
       const cause = names?.status === 'False' ? `its names clash: ${names.message}` : 'time ran out';
       throw new Error(`${name} is applied but not established: ${cause}`);
     }

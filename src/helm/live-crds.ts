@@ -1,24 +1,19 @@
 import { owningRelease } from '../crd/ownership.ts';
 import type { Crd } from '../crd/types.ts';
 import type { KubeClient } from '../kube/client.ts';
-import { Limiter } from '../kube/limiter.ts';
+import { concurrently } from '../kube/concurrently.ts';
 import { listPages } from '../kube/list.ts';
 import { crdPath, CRDS_PATH } from '../kube/paths.ts';
 
 const MAX_REQUESTS = 8;
 
 /** Runs a request for each item, a few at a time. After a failure no more are started. */
-export async function forEachRequest<T>(items: T[], request: (item: T) => Promise<void>): Promise<void> {
-  const limiter = new Limiter(MAX_REQUESTS);
-  const failures: unknown[] = [];
-  await Promise.all(
-    items.map(async (item) => {
-      const release = await limiter.acquire();
-      if (failures.length === 0) await request(item).catch((error: unknown) => failures.push(error));
-      release();
-    }),
-  );
-  if (failures.length > 0) throw failures[0];
+export function forEachRequest<T>(items: T[], request: (item: T) => Promise<void>): Promise<void> {
+  // Unlike an array's iterator, a generator ends for all when one request fails.
+  function* queue(): Generator<T> {
+    yield* items;
+  }
+  return concurrently(queue(), MAX_REQUESTS, request);
 }
 
 /** Those of the named CRDs that exist. */

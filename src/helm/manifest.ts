@@ -3,8 +3,9 @@ import type { Crd } from '../crd/types.ts';
 import { crdsIn } from '../manifests/crds.ts';
 import type { Source } from '../manifests/files.ts';
 import { Pacer } from '../review/pacer.ts';
-import { hasMoreValues } from './release.ts';
+import { hasMoreValues, type Operation } from './release.ts';
 
+const HOOK = 'helm.sh/hook';
 const CRD_KIND = 'CustomResourceDefinition';
 const NAMES_CRD_KIND = /kind["']?\s*:\s*(?:[&!]\S{1,64}\s+){0,2}["']?CustomResourceDefinition/;
 /** At the top of a document, as opposed to inside a policy or a ConfigMap. */
@@ -49,6 +50,15 @@ function tryReading(text: string): Map<string, Crd> | undefined {
   } catch {
     return undefined;
   }
+}
+
+export function isHook({ metadata }: Crd): boolean {
+  return metadata.annotations?.[HOOK] !== undefined;
+}
+
+export function isHookOf({ metadata }: Crd, operation: Operation): boolean {
+  const events = String(metadata.annotations?.[HOOK]).toLowerCase().split(',');
+  return events.some((event) => [`pre-${operation}`, `post-${operation}`].includes(event.trim()));
 }
 
 /** An upgrade or rollback reads the live CRD, and wants this exact value. */

@@ -1,11 +1,13 @@
 // Reads Helm's record of a release. It holds the release's values and Secrets, so no error here may quote it.
 import { gunzipSync } from 'node:zlib';
-import { isObject } from '../schema/json.ts';
+import { isObject, type JsonObject } from '../schema/json.ts';
 
 export interface ReleaseName {
   namespace: string;
   name: string;
 }
+
+export type Operation = 'install' | 'upgrade' | 'rollback';
 
 export interface ChartName {
   name: string;
@@ -17,6 +19,8 @@ export interface Release extends ReleaseName {
   chart: ChartName;
   /** The rendered templates, without hooks. */
   manifest: string;
+  /** The rendered hooks. */
+  hooks: string[];
   /** The files in the chart's own `crds/`. Helm does not record a subchart's. */
   crdFiles: string[];
   serverSide: boolean;
@@ -80,24 +84,35 @@ export function parseRelease(json: string, defaultNamespace: string): Release {
   } catch {
     throw new UnreadableRelease('the release is not valid JSON');
   }
-  const { name, namespace, version, chart, manifest = '', apply_method } = isObject(record) ? record : {};
+  const {
+    name,
+    namespace,
+    version,
+    chart,
+    manifest = '',
+    hooks,
+    apply_method,
+  } = isObject(record) ? record : {};
   if (typeof name !== 'string' || typeof manifest !== 'string' || !isObject(chart)) {
     throw new UnreadableRelease('the release lacks a name, a manifest or a chart');
   }
   const metadata = isObject(chart['metadata']) ? chart['metadata'] : {};
-  const files: unknown[] = Array.isArray(chart['files']) ? chart['files'] : [];
   return {
     name,
     namespace: textOf(namespace) || defaultNamespace,
     revision: Number.isSafeInteger(version) ? (version as number) : 0,
     chart: { name: textOf(metadata['name']), version: textOf(metadata['version']) },
     manifest,
-    crdFiles: files
-      .filter(isObject)
+    hooks: objectsIn(hooks).map((hook) => textOf(hook['manifest'])),
+    crdFiles: objectsIn(chart['files'])
       .filter((file) => /^crds\/.*\.(ya?ml|json)$/i.test(textOf(file['name'])))
       .map((file) => Buffer.from(textOf(file['data']), 'base64').toString()),
     serverSide: apply_method === 'ssa',
   };
+}
+
+function objectsIn(list: unknown): JsonObject[] {
+  return Array.isArray(list) ? list.filter(isObject) : [];
 }
 
 function textOf(value: unknown): string {

@@ -9,6 +9,7 @@ import { helmDowngrade } from '../rules/helm-downgrade.ts';
 import { findInDeletion, findInUpdate } from '../rules/index.ts';
 import { chartTakeover, ownerChanged } from '../rules/owner-changed.ts';
 import { shellWord } from '../rules/shared/commands.ts';
+import { storedVersionRemoved } from '../rules/stored-version-removed.ts';
 import type { Finding } from '../rules/types.ts';
 import type { Proposal, Step } from './plan.ts';
 
@@ -55,7 +56,10 @@ function webhookFindings({ name, change, live, after }: Step, deleted: string[])
 }
 
 function staleNotices({ standalone, applyArguments }: Proposal, step: Step, verdict: Verdict): Finding[] {
-  if (step.change === 'leave stale') return [staleFinding(step.live ? 'differs' : 'missing', applyArguments)];
+  if (step.change === 'leave stale') {
+    const how = step.live ? 'differs' : 'missing';
+    return [staleFinding(standalone.has(step.name) ? how : 'hook', applyArguments)];
+  }
   const goesMissing = step.change === 'delete' && standalone.has(step.name) && !isDenied(verdict);
   return goesMissing ? [staleFinding('moved', applyArguments)] : [];
 }
@@ -63,9 +67,11 @@ function staleNotices({ standalone, applyArguments }: Proposal, step: Step, verd
 function chartNotices({ charts }: Proposal): Finding[] {
   if (!charts) return [];
   const { before, after } = charts;
-  if (before.name !== after.name) return [{ rule: ownerChanged, ...chartTakeover(before.name, after.name) }];
-  if (!isDowngrade(before.version, after.version)) return [];
-  const summary = `the release's chart ${after.name} goes down from ${before.version} to ${after.version}`;
+  const other = before.find(({ name }) => name !== after.name);
+  if (other) return [{ rule: ownerChanged, ...chartTakeover(other.name, after.name) }];
+  const higher = before.find(({ version }) => isDowngrade(version, after.version));
+  if (!higher) return [];
+  const summary = `the release's chart ${after.name} goes down from ${higher.version} to ${after.version}`;
   return [{ rule: helmDowngrade, summary }];
 }
 
@@ -85,9 +91,13 @@ export function join(first: Verdict, second: Verdict): Verdict {
   const needed = [first.token, second.token].filter(Boolean);
   const isPartlyAllowed = needed.length > 0 && all.some(({ waiver }) => waiver?.by === 'token');
   const tokens = isPartlyAllowed ? [...presentedTokens(first.crd).filter(Boolean), ...needed] : needed;
+  // The API server refuses this itself, so a token would only let a release start and fail half applied.
+  const isHopeless = all.some(
+    ({ finding, action }) => action === 'deny' && finding.rule === storedVersionRemoved,
+  );
   return {
     crd: first.crd,
     judgements: all.sort((a, b) => Number(b.action === 'deny') - Number(a.action === 'deny')),
-    token: tokens.join(',') || undefined,
+    token: isHopeless ? undefined : tokens.join(',') || undefined,
   };
 }

@@ -1,13 +1,12 @@
 // What the gate remembers of releases. It may not read Helm's Secrets, so this stands in for their history.
 import type { StateFormat } from '../kube/state.ts';
 import { isObject } from '../schema/json.ts';
-import type { ChartName } from './release.ts';
-
-export type Operation = 'install' | 'upgrade' | 'rollback';
+import type { ChartName, Operation } from './release.ts';
 
 export interface Revision {
   revision: number;
-  chart: ChartName;
+  /** Missing for a revision that the gate did not see. */
+  chart?: ChartName;
   /** The names of the CRDs in its manifest. */
   crds: string[];
   /** The uids, by name, of the CRDs that it set out to delete. One that outlives it shows that it failed. */
@@ -36,9 +35,10 @@ const isText = (value: unknown): boolean => typeof value === 'string';
 function isRevision(value: unknown): boolean {
   if (!isObject(value)) return false;
   const { revision, chart, crds, deletes } = value;
-  const hasChart = isObject(chart) && isText(chart['name']) && isText(chart['version']);
+  const isChart =
+    chart === undefined || (isObject(chart) && isText(chart['name']) && isText(chart['version']));
   return (
-    typeof revision === 'number' && hasChart && Array.isArray(crds) && crds.every(isText) && isObject(deletes)
+    typeof revision === 'number' && isChart && Array.isArray(crds) && crds.every(isText) && isObject(deletes)
   );
 }
 
@@ -73,18 +73,30 @@ export function baselineOf(earlier: Revision[], revision: number, operation: Ope
   const last = earlier.at(-1);
   const isKnown = last?.revision === revision - 1;
   if (!last) return { crds: [], survivors: {}, isKnown: operation === 'install' };
-  if (isKnown && (operation === 'rollback' || last.status === 'deployed')) {
-    return { crds: last.crds, survivors: {}, isKnown };
-  }
-  const deployed = isKnown && last.status && earlier.findLast(({ status }) => status === 'deployed');
-  if (deployed) return { crds: deployed.crds, survivors: {}, isKnown };
-  return { crds: last.crds, survivors: last.deletes, isKnown: isKnown && last.status === undefined };
+  if (isKnown && operation === 'rollback') return { crds: last.crds, survivors: {}, isKnown };
+  // With no deployed revision, Helm compares with the last one.
+  const { crds, deletes, status } = (isKnown && deployedIn(earlier)) || last;
+  return { crds, survivors: status ? {} : deletes, isKnown };
+}
+
+/** A revision whose end the gate was not told of is taken to have succeeded. */
+export function deployedIn(revisions: Revision[]): Revision | undefined {
+  return revisions.findLast(({ status = 'deployed' }) => status === 'deployed');
+}
+
+/**
+ * Adds the revision before this one if the gate did not record it, as it had no CRDs or came before the gate.
+ * It is taken to be the deployed one, with which Helm compares again should this one fail.
+ */
+export function withUnseen(earlier: Revision[], revision: number, crds: string[]): Revision[] {
+  if (earlier.at(-1)?.revision === revision - 1) return earlier;
+  return [...earlier, { revision: revision - 1, crds, deletes: {}, status: 'deployed' }];
 }
 
 /** Replaces a release's history, and forgets the releases that were left alone longest if room runs out. */
 export function withHistory(releases: Releases, release: string, revisions: Revision[]): Releases {
   // The next attempt at the last revision needs the one before it, and an upgrade the deployed one.
-  const deployed = revisions.findLast(({ status }) => status === 'deployed');
+  const deployed = deployedIn(revisions.slice(0, -1));
   const needed = revisions.filter((one, index) => one === deployed || index >= revisions.length - 2);
   const history = { release, revisions: needed };
   const others = releases.filter((other) => other.release !== release);

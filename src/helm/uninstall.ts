@@ -8,7 +8,7 @@ import { isKeptOnUninstall, isKeptOnUpgrade } from './manifest.ts';
 
 /**
  * What `helm uninstall` will do with one of a release's CRDs, as warnings: Helm ignores a denial here.
- * `template` is missing for a CRD from `crds/`.
+ * `template` is missing for a CRD from `crds/` or a hook.
  */
 export async function foretellUninstall(
   live: Crd,
@@ -16,7 +16,9 @@ export async function foretellUninstall(
   options: JudgeOptions & { isEnforced: boolean },
 ): Promise<Verdict> {
   if (!template || isKeptOnUninstall(template)) {
-    const why = template ? `its manifest has ${RESOURCE_POLICY}` : 'Helm never deletes what crds/ installed';
+    const why = template
+      ? `its manifest has ${RESOURCE_POLICY}`
+      : 'Helm never deletes what crds/ or a hook installed';
     const finding = { rule: crdDeleted, summary: `will be kept with its objects, as ${why}` };
     return { crd: live, judgements: [{ finding, action: 'warn' }] };
   }

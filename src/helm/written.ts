@@ -12,7 +12,13 @@ const RELEASE_NAME = 'meta.helm.sh/release-name';
 const RELEASE_NAMESPACE = 'meta.helm.sh/release-namespace';
 const MANAGED_BY = 'app.kubernetes.io/managed-by';
 
-const INSTALLERS = [FIELD_MANAGER, 'kubectl-client-side-apply', 'kustomize-controller', 'argocd-controller'];
+const INSTALLERS = [
+  FIELD_MANAGER,
+  'kubectl-client-side-apply',
+  'kubectl-replace',
+  'kustomize-controller',
+  'argocd-controller',
+];
 
 type Manager = ManagedFieldsEntry & { fieldsV1?: JsonObject };
 
@@ -32,9 +38,8 @@ const isOwnApply = ({ manager, operation }: Manager): boolean =>
 
 /** Whoever wrote an earlier manifest of the CRD, as opposed to a patch of one part. */
 function isInstaller(entry: Manager): boolean {
-  // `kubectl apply --server-side` is also used to patch.
-  if (entry.manager === 'kubectl') return ownsSpec(entry, 'group');
-  return isHelm(entry) || INSTALLERS.includes(entry.manager ?? '');
+  // Only a whole manifest sets the group, whichever tool sends it.
+  return ownsSpec(entry, 'group') || isHelm(entry) || INSTALLERS.includes(entry.manager ?? '');
 }
 
 function ownsSpec({ fieldsV1 }: Manager, field: string): boolean {
@@ -69,14 +74,28 @@ export function writtenByHelm(live: Crd, manifest: Crd, release: ReleaseName, se
   return written(live, { ...manifest, metadata }, { metadata: helm, spec: helm, serverSide });
 }
 
+/** After Helm 4 has applied a hook, to which it adds no marks of ownership. */
+export function writtenByHook(live: Crd, manifest: Crd): Crd {
+  const helm = managersOf(live).filter((entry) => isHelm(entry) && entry.operation === 'Apply');
+  return written(live, manifest, { metadata: helm, spec: helm, serverSide: true });
+}
+
 /** After `crd-guard apply`, which takes the spec over from earlier installers and leaves their metadata. */
 export function writtenByApply(live: Crd, manifest: Crd, takesOver = isInstaller): Crd {
   const managers = managersOf(live);
-  return written(live, applyConfiguration(live, manifest), {
+  const after = written(live, applyConfiguration(live, manifest), {
     metadata: managers.filter(isOwnApply),
     spec: managers.filter(takesOver),
     serverSide: true,
   });
+  // An operator that installed its own CRD has also injected the CA, without which conversion stops.
+  const clientConfig = after.spec.conversion?.webhook?.clientConfig;
+  if (clientConfig && !clientConfig.caBundle && takesOver !== isOwnApply) {
+    const { conversion } = writtenByApply(live, manifest, isOwnApply).spec;
+    const caBundle = conversion?.webhook?.clientConfig?.caBundle;
+    if (caBundle) clientConfig.caBundle = caBundle;
+  }
+  return after;
 }
 
 /** Whether server-side apply alone would keep part of an earlier installer's spec. */
@@ -87,9 +106,15 @@ export function leavesFieldsBehind(live: Crd, manifest: Crd): boolean {
   return convertsByWebhook(live) && !convertsByWebhook(withoutTakeover);
 }
 
-/** What `crd-guard apply` sends: no status, nothing that a server set, and no claim on Helm's ownership. */
-export function applyConfiguration(live: Crd | undefined, { apiVersion, kind, metadata, spec }: Crd): Crd {
-  const helmKeys = live && owningRelease(live) ? [RELEASE_NAME, RELEASE_NAMESPACE, MANAGED_BY] : [];
+/**
+ * What `crd-guard apply` sends: no status, nothing that a server set, and no claim on Helm's ownership
+ * unless the manifest names another release.
+ */
+export function applyConfiguration(live: Crd | undefined, manifest: Crd): Crd {
+  const { apiVersion, kind, metadata, spec } = manifest;
+  const owner = live && owningRelease(live);
+  const staysOwner = owner && (owningRelease(manifest) ?? owner) === owner;
+  const helmKeys = staysOwner ? [RELEASE_NAME, RELEASE_NAMESPACE, MANAGED_BY] : [];
   const others = (map: Record<string, string> | undefined): Record<string, string> | undefined => {
     const entries = Object.entries(map ?? {}).filter(([key]) => !helmKeys.includes(key));
     return entries.length > 0 ? Object.fromEntries(entries) : undefined;

@@ -12,6 +12,7 @@ export const crdStale: Rule = {
 const SUMMARIES = {
   differs: "differs from the chart's crds/, which `helm upgrade` will not apply",
   missing: "is in the chart's crds/ but not in the cluster, and `helm upgrade` will not create it",
+  hook: 'is written by an install hook, which `helm upgrade` will not run',
   moved: "moves to the chart's crds/, so Helm will delete it and not create it again",
 };
 
@@ -20,6 +21,8 @@ export function staleFinding(how: keyof typeof SUMMARIES, applyArguments: string
   return {
     rule: crdStale,
     summary: SUMMARIES[how],
-    advice: command && `Helm does not upgrade crds/. To check and apply them: ${command}`,
+    advice:
+      command &&
+      `Helm does not upgrade ${how === 'hook' ? 'install hooks' : 'crds/'}. To check and apply them: ${command}`,
   };
 }

@@ -120,6 +120,23 @@ describe.concurrent('apply', () => {
     expect((await user.liveCrd(newer)).spec.conversion).toEqual({ strategy: 'None' });
   });
 
+  test('takes over from whichever tool created the CRD, and keeps the CA that it set', async () => {
+    const { older, newer } = crdReleases();
+    const conversion = await webhookConversion();
+    const caBundle = btoa(plane.ca);
+    const created = withSpec(older, {
+      names: { ...older.spec.names, shortNames: ['made'] },
+      conversion: await webhookConversion({ ...conversion.webhook.clientConfig, caBundle }),
+    });
+    await succeed(plane.kubectl(['create', '-f', '-'], { input: yaml(created) }));
+    const folder = folderOf(withSpec(newer, { conversion }));
+    expect(await user.report('apply', folder)).toMatchObject({ code: 0, rules: ['warn name-removed'] });
+    const { spec } = await user.liveCrd(newer);
+    expect(spec.names.shortNames).toBeUndefined();
+    expect(spec.conversion.webhook.clientConfig.caBundle).toBe(caBundle);
+    expect((await user.report('apply', folder)).changes).toEqual(['unchanged']);
+  });
+
   test('never deletes what a release drops', async () => {
     const { newer } = crdReleases();
     await user.install(user.chart('1.0.0', { 'templates/crd.yaml': newer }));

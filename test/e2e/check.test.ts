@@ -64,6 +64,24 @@ describe.concurrent('files', () => {
     expect((await updateCrd(plane, allowed, { dryRun: true })).status).toBe(200);
   });
 
+  test('no token is offered for what the API server itself refuses', async () => {
+    const renamed = structuredClone(newer);
+    renamed.spec.versions[0].name = 'v2';
+    const { rules, crds } = await user.report('check', fileOf(renamed));
+    expect(rules).toContain('deny stored-version-removed');
+    expect(crds[0].allow).toBeUndefined();
+  });
+
+  test("a CRD's release is pointed out, and so is a manifest that names another", async () => {
+    const crd = crdReleases().newer;
+    const chart = user.chart('1.0.0', { 'templates/crd.yaml': crd });
+    await user.install(chart);
+    expect((await user.report('check', chart)).stderr).toContain(`--release ${user.release} -n default`);
+    const annotations = { 'meta.helm.sh/release-name': 'heir', 'meta.helm.sh/release-namespace': 'default' };
+    const claimed = fileOf({ ...crd, metadata: { ...crd.metadata, annotations } });
+    expect((await user.report('check', claimed)).rules).toEqual(['warn owner-changed']);
+  });
+
   test('what the API server drops or fills in is no change', async () => {
     const verbose = {
       ...objectOf({
@@ -221,6 +239,19 @@ describe.concurrent.each([3, 4] as const)('charts, with Helm %i', (major) => {
       crds: [{ change: 'create' }, { change: 'create', note: 'left to Helm' }],
     });
     await user.install(chart);
+
+    const unknown = crdReleases('Unknown').newer;
+    const lower = user.chart('0.9.0', {
+      'crds/crd.yaml': unknown,
+      'templates/object.yaml': testObject(unknown, 'first'),
+    });
+    expect((await user.report('check', lower, '--release', user.release)).rules).toContain(
+      'warn helm-downgrade',
+    );
+    expect(await user.report('apply', lower, '--release', user.release)).toMatchObject({
+      outcome: 'Applied 1 CRD.',
+    });
+    await succeed(user.upgrade(lower));
   });
 
   test('conversion that Helm did not set stays, and conversion that it did set goes', async () => {

@@ -92,6 +92,16 @@ describe('what it remembers', () => {
     expect(await send({ name, revision: 1 })).toMatchObject({ allowed: true });
   });
 
+  test("the downgrade of a release that is older than the gate shows in its CRDs' chart label", async () => {
+    const name = uniqueName('shop');
+    const crd = await installCrd(plane, crdReleases('Labelled', 'gate.example.com').newer);
+    await annotateOwner(crd, name);
+    await ok(plane.api('PATCH', crdPath(crd), { metadata: { labels: { 'helm.sh/chart': 'shop-2.0.0' } } }));
+    expect((await send({ name, revision: 4, manifest: [crd] })).warnings).toEqual([
+      expect.stringMatching(/helm-downgrade.*from 2\.0\.0 to 1\.0\.0/),
+    ]);
+  });
+
   test('after a failed revision, a rollback compares with it and an upgrade with the deployed one', async () => {
     const name = uniqueName('shop');
     const other = crdReleases().newer;
@@ -105,6 +115,18 @@ describe('what it remembers', () => {
       allowed: true,
       warnings: [expect.stringMatching(/helm-downgrade/)],
     });
+  });
+
+  test('a revision whose end it missed counts as deployed once a later one has failed', async () => {
+    const name = uniqueName('shop');
+    const other = crdReleases().newer;
+    await send({ name, manifest: [other] });
+    await send({ name, status: 'deployed' });
+    for (const revision of [2, 3, 4]) {
+      await send({ name, revision, manifest: [other, crds[0]!.newer] });
+      if (revision > 2) await send({ name, revision, status: 'failed' });
+    }
+    expect(await send({ name, revision: 5, manifest: [other] })).toMatchObject(DELETION);
   });
 
   test('a CRD that outlives the revision that was to delete it is still guarded', async () => {

@@ -1,4 +1,4 @@
-import { waitUntilEstablished, writeCrd } from '../../helm/install.ts';
+import { isEstablished, waitUntilEstablished, writeCrd } from '../../helm/install.ts';
 import { forEachRequest } from '../../helm/live-crds.ts';
 import type { Step } from '../../helm/plan.ts';
 import type { KubeClient } from '../../kube/client.ts';
@@ -49,7 +49,10 @@ export async function runApply(location: string, options: ApplyOptions): Promise
 
     await write(client, due, progress);
     const until = Date.now() + options.timeout;
-    await forEachRequest(own, ({ name }) => {
+    const unsettled = own.filter(
+      ({ change, live }) => change !== 'unchanged' || !live || !isEstablished(live),
+    );
+    await forEachRequest(unsettled, ({ name }) => {
       progress.update(`Waiting for ${name}`);
       return waitUntilEstablished(client, name, until);
     });

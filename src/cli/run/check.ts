@@ -1,4 +1,5 @@
 import { owningRelease } from '../../crd/ownership.ts';
+import type { Crd } from '../../crd/types.ts';
 import { readLiveCrds } from '../../helm/live-crds.ts';
 import { namesIn, planSteps, type Proposal, type Step } from '../../helm/plan.ts';
 import { releaseId } from '../../helm/release.ts';
@@ -14,6 +15,7 @@ import { judge, type JudgeOptions } from '../../review/judge.ts';
 import type { ObjectSource } from '../../review/objects.ts';
 import type { Judgement } from '../../review/verdict.ts';
 import { findInUpdate } from '../../rules/index.ts';
+import { shellWord } from '../../rules/shared/commands.ts';
 import type { CheckOptions } from '../check.ts';
 import { connect } from '../cluster.ts';
 import { loadPolicy } from '../options.ts';
@@ -57,6 +59,7 @@ export async function check(
   const names = namesIn(proposal);
   progress.update(`Reading ${count(names.length, 'CRD')}`);
   const live = await readLiveCrds(client, names).catch(explain);
+  if (!proposal.release) suggestRelease(proposal, live, progress);
   const judging = {
     policy,
     user: await whoAmI(client, policy, progress),
@@ -68,6 +71,16 @@ export async function check(
     judging,
     steps: await reviewSteps(proposal, planSteps(proposal, live), judging),
   };
+}
+
+function suggestRelease({ templated }: Proposal, live: Map<string, Crd>, progress: Progress): void {
+  const owners = [...live].flatMap(([name, crd]) => (templated.has(name) && owningRelease(crd)) || []);
+  for (const owner of new Set(owners)) {
+    const [namespace = '', name = ''] = owner.split('/').map(shellWord);
+    progress.note(
+      `Release ${owner} has some of these CRDs. To use its values and see what an upgrade deletes, add --release ${name} -n ${namespace}`,
+    );
+  }
 }
 
 function explain(error: Error): never {

@@ -5,7 +5,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { proposeChart } from '../../helm/chart.ts';
 import { Helm } from '../../helm/helm-cli.ts';
-import type { Proposal } from '../../helm/plan.ts';
+import { namesIn, type Proposal } from '../../helm/plan.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import { readCrds } from '../../manifests/crds.ts';
 import { readSources } from '../../manifests/files.ts';
@@ -28,7 +28,7 @@ export async function readProposal(
     if (release !== undefined || reuse || chartFlags.length + valueFlags.length > 0) {
       throw new Error(`${location} is not a chart, so --release, --version and values do not apply to it.`);
     }
-    return { templated: new Map(), standalone, standaloneAre: 'written', previous: [] };
+    return { templated: new Map(), hooks: new Map(), standalone, standaloneAre: 'written', previous: [] };
   }
 
   progress.update(`Rendering ${location}`);
@@ -50,7 +50,7 @@ export async function readProposal(
     const mayBePath = !existsSync(location) && /repo \S+ not found|^cannot run/.test(error.message);
     throw mayBePath ? new Error(`${location}: no such file or folder. As a chart: ${error.message}`) : error;
   });
-  if (release === undefined && proposal.templated.size + proposal.standalone.size === 0) {
+  if (release === undefined && namesIn(proposal).length === 0) {
     throw new Error(
       `${location}: renders no CustomResourceDefinition. Pass --release to see whether an upgrade would delete any.`,
     );
