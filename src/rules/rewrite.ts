@@ -16,18 +16,26 @@ export function findInRewrite(crd: Crd): Finding[] {
     [storageVersion(crd), listableVersion(crd)].filter((version) => version !== undefined),
   );
   // A trim by hand may have left objects in a version that is no longer listed as stored.
-  return crd.spec.versions.flatMap((source) =>
-    [...targets].flatMap((target) => (target === source ? [] : lossesBetween(crd, source, target))),
+  const stored = storedVersions(crd);
+  const sources = crd.spec.versions.toSorted(
+    (a, b) => Number(stored.includes(b.name)) - Number(stored.includes(a.name)),
   );
+  return [...targets].flatMap((target) => {
+    const shown = new Set<string>();
+    return sources.flatMap((source) => (source === target ? [] : lossesBetween(crd, source, target, shown)));
+  });
 }
 
-function lossesBetween(crd: Crd, source: CrdVersion, target: CrdVersion): Finding[] {
-  const diff = compareSchemas(versionSlot(crd, source), versionSlot(crd, target));
+/** A served version shows a field in whichever version it is stored, so a path in `shown` is not reported again. */
+function lossesBetween(crd: Crd, source: CrdVersion, target: CrdVersion, shown: Set<string>): Finding[] {
+  const whole = compareSchemas(versionSlot(crd, source), versionSlot(crd, target));
+  const diff = { ...whole, removed: whole.removed.filter((path) => !shown.has(formatPath(path))) };
+  if (source.served) for (const path of diff.removed) shown.add(formatPath(path));
   const isStored = storedVersions(crd).includes(source.name);
-  // A value of the wrong type is stored as it is, but the API server then drops the object's managedFields.
-  const losses = [removedFields, prunedFreeForm, narrowedTypes, lostNulls].flatMap((find) => [
-    ...find(source.name, diff),
-  ]);
+  // A value of the wrong type is stored as it is, but costs the object its managedFields. Where the source is
+  // not stored, that has already happened.
+  const finders = [removedFields, prunedFreeForm, lostNulls, ...(isStored ? [narrowedTypes] : [])];
+  const losses = finders.flatMap((find) => [...find(source.name, diff)]);
   return losses.map((loss) => ({
     ...loss,
     rule: versionLossy,

@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
 import { createRepair } from '../../../src/crd/managed-fields.ts';
-import { lostPaths } from '../../../src/rules/rewrite.ts';
+import { findInRewrite, lostPaths } from '../../../src/rules/rewrite.ts';
+import { objectOf, testCrd, testVersion } from '../../harness/fixtures.ts';
 
 const repair = createRepair({
   spec: {
@@ -41,4 +42,24 @@ test.each([
   ['nothing in a respelled value', { every: '60s' }, { every: '1m0s' }, []],
 ])('a conversion loses %s', (_, before, after, expected) => {
   expect(lostPaths({ spec: before }, { spec: after })).toEqual(expected);
+});
+
+test.each([
+  ['once, under the stored version', ['v2', 'v3'], true, ['v2 .spec.color', 'v2 .spec.size']],
+  [
+    'also where it can be seen, if the stored one is not served',
+    ['v2', 'v3'],
+    false,
+    ['v2 .spec.color', 'v2 .spec.size', 'v1 .spec.color'],
+  ],
+  ['with no word on types once nothing is left to trim', ['v3'], true, ['v1 .spec.color']],
+])('a field that two old versions have is checked %s', (_, storedVersions, served, expected) => {
+  const old = objectOf({ color: 'string', size: 'string' });
+  const versions = [
+    testVersion('v1', old),
+    testVersion('v2', old, { served }),
+    testVersion('v3', objectOf({ size: 'integer' }), { storage: true }),
+  ];
+  const findings = findInRewrite({ ...testCrd({ versions }), status: { storedVersions } });
+  expect(findings.map(({ version, path }) => `${version} ${path}`)).toEqual(expected);
 });
