@@ -43,7 +43,9 @@ export function faultOf(pair: KeyPair, { hosts = [], signedBy }: Expectations = 
     if (Date.now() > to) return `it expired at ${new Date(to).toISOString()}`;
     if (Date.now() < from - CLOCK_SKEW_MS) return `it is not valid before ${new Date(from).toISOString()}`;
     const missing = hosts.find((host) =>
-      isIP(host) ? !certificate.checkIP(host) : !certificate.checkHost(host, { subject: 'never' }),
+      isIP(host)
+        ? !certificate.checkIP(host)
+        : !certificate.checkHost(host, { subject: 'never', partialWildcards: false }),
     );
     if (missing) return `it is not valid for ${missing}`;
     if (signedBy !== undefined && !isSignedBy(pair.cert, signedBy)) return 'another authority signed it';

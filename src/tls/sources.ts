@@ -1,5 +1,6 @@
 import type { KubeClient } from '../kube/client.ts';
 import { corePath } from '../kube/paths.ts';
+import { handshakeFaultOf } from './handshake.ts';
 import { anchorOf, certificatesIn, faultOf, isDueForRenewal, isSignedBy, type KeyPair } from './inspect.ts';
 import { issueAuthority, issueServing } from './issue.ts';
 
@@ -66,7 +67,8 @@ export function fromSecret(
     const authorities = data['ca.crt'] ? certificatesIn(data['ca.crt']) : certificatesIn(pair.cert).slice(-1);
     const fault =
       faultOf(pair, { hosts: [host] }) ??
-      (anchorOf(pair.cert, authorities) ? undefined : 'no valid authority in ca.crt signed it');
+      (anchorOf(pair.cert, authorities) ? undefined : 'no valid authority in ca.crt signed it') ??
+      (await handshakeFaultOf(pair, authorities));
     if (fault) throw new Error(`the certificate in Secret ${namespace}/${name} is not used: ${fault}`);
     return {
       authorities,
