@@ -27,15 +27,18 @@ failOpen:
     - crd.antrea.io
     - crd.k8s.amazonaws.com
     - crd.projectcalico.org
+    - eks.amazonaws.com
     - k8s.cni.cncf.io
     - k8s.ovn.org
     - karpenter.azure.com
     - karpenter.k8s.aws
     - karpenter.sh
     - kubeovn.io
+    - multitenancy.acn.azure.com
     - networking.gke.io
     - networking.k8s.aws
     - operator.tigera.io
+    - policy.networking.k8s.io
     - projectcalico.org
     - vpcresources.k8s.aws
   # Who sends the update: the add-on managers of AKS, EKS and GKE.
@@ -49,6 +52,12 @@ releaseGate:
   # Judges each Helm release before Helm changes anything, so that a bad one is stopped whole.
   # Off by default, because the guard then sees every release's content, values included.
   enabled: false
+
+# Gives the guard a share of the API server's capacity of its own, so that its lists never queue behind the CRD
+# updates that wait for them. The built-in priority levels have 245 shares in all.
+flowControl:
+  enabled: true
+  shares: 10
 
 rbac:
   # discover: the guard grants itself list on each API group that has a CRD, which takes the escalate verb.

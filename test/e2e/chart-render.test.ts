@@ -108,6 +108,7 @@ describe.each([3, 4])('Helm %i', (major) => {
     [{ tls: { source: 'secret' } }, 'tls.secretName'],
     [{ tls: { lifetime: '1s' } }, 'lifetime'],
     [{ hostNetwork: true }, 'another port'],
+    [{ networkPolicy: null }, 'networkPolicy'],
   ])('refuses %j', async (values, cause) => {
     expect(await template(major, values)).toMatchObject({ code: 1, stderr: expect.stringContaining(cause) });
   });
