@@ -49,6 +49,7 @@ export async function reviewRevision(request: GateRequest, operation: Operation)
   const { crds: standalone } = await scanCrds(release.crdFiles, deadline);
   const { crds: hooks } = await scanCrds(release.hooks, deadline);
   const hasCrds = templates.crds.size + templates.unreadable.length + standalone.size + hooks.size > 0;
+  if (!hasCrds) memory.startCensus();
   if (!hasCrds && memory.isStranger(key, releaseId(release))) return { verdicts: [] };
 
   const signal = deadline();

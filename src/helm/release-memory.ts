@@ -25,7 +25,6 @@ export class ReleaseMemory {
 
   /** With no request, whether a release is sure to have had no CRDs. False also means "read and see". */
   isStranger(...ids: string[]): boolean {
-    if (!this.census) void this.keepCensus();
     const releases = this.census?.releases;
     return releases !== undefined && !ids.some((id) => releases.has(id));
   }
@@ -45,6 +44,11 @@ export class ReleaseMemory {
     this.dropCensus();
     const written = this.document.update(change, this.onError).catch(this.onError);
     if (!deadline?.aborted) await Promise.race([written, ...(deadline ? [once(deadline, 'abort')] : [])]);
+  }
+
+  /** For a release with no CRDs. One that has some is about to change the state, which would end the census. */
+  startCensus(): void {
+    if (!this.census) void this.keepCensus();
   }
 
   dropCensus(): void {

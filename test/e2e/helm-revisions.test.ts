@@ -73,6 +73,18 @@ describe.concurrent.each([3, 4] as const)('Helm %i', (major) => {
     await expectIntact();
   });
 
+  test('a release that is forgotten after a refused uninstall takes its CRD back', async () => {
+    const user = helmUser(plane, major);
+    const { newer } = crdReleases();
+    const chart = user.chart('1.0.0', { 'templates/crd.yaml': newer });
+    await user.install(chart);
+    const expectIntact = await user.populate(newer);
+    expect((await user.helm('uninstall', user.release)).stderr).toContain('failed to delete release');
+    await succeed(plane.kubectl(['delete', 'secret', '--selector', `owner=helm,name=${user.release}`]));
+    expect(outputOf(await user.install(chart))).not.toContain('crd-guard');
+    await expectIntact();
+  });
+
   test('the downgrade of a chart with no CRDs passes in silence', async () => {
     const user = helmUser(plane, major);
     await user.install(user.chart('2.0.0', {}));
