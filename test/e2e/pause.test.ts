@@ -19,6 +19,7 @@ import {
   run,
   runCli,
   startControlPlane,
+  startGuard,
   succeed,
   testCrd,
   testVersion,
@@ -239,6 +240,16 @@ test('pauses are still recorded after the API server restarts', async () => {
   await eventually(async () =>
     expect((await replicas.history()).pauses.at(-1).reason).toBe('after the restart'),
   );
+});
+
+test('a guard that starts before its namespace exists is soon ready for a pause', async () => {
+  const guard = await startGuard({ plane, args: ['--namespace', 'late'] });
+  await eventually(() => guard.logs().some(({ state }) => state === 'pause'));
+  await ok(plane.api('POST', '/api/v1/namespaces', { metadata: { name: 'late' } }));
+  const path = '/api/v1/namespaces/late/configmaps/crd-guard-pause';
+  const { data } = await eventually(() => ok(plane.api('GET', path))).finally(guard.stop);
+  expect(data).toEqual({ version: '1' });
+  await ok(plane.api('DELETE', path));
 });
 
 describe('finding the guard', () => {
