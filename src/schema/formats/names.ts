@@ -9,9 +9,17 @@ export function isDnsSubdomain(text: string): boolean {
   return text.length <= 253 && text.split('.').every((label) => LABEL.test(label));
 }
 
-const SOLE_LABEL = /^[\d\p{S}\p{L}]-?[\d\p{S}\p{L}]*$/u;
-const INNER_LABEL = /^[\d\p{S}\p{L}](?:[-\d\p{S}\p{L}]*[\d\p{S}\p{L}])?$/u;
-const TOP_LABEL = /^\p{L}{2,}$/u;
+/** Made on first use: as literals, their Unicode classes would add a fifth to the start-up of every command. */
+function compileHostLabels(): Record<'sole' | 'inner' | 'top', RegExp> {
+  const character = String.raw`[\d\p{S}\p{L}]`;
+  const whole = (pattern: string): RegExp => new RegExp(`^${pattern}$`, 'u');
+  return {
+    sole: whole(`${character}-?${character}*`),
+    inner: whole(`${character}(?:(?:-|${character})*${character})?`),
+    top: whole(String.raw`\p{L}{2,}`),
+  };
+}
+let hostLabels: ReturnType<typeof compileHostLabels> | undefined;
 
 /** The `hostname` format. A name with no dot may have a dash in second place only. */
 export function isHostname(text: string): boolean {
@@ -19,6 +27,7 @@ export function isHostname(text: string): boolean {
   const labels = text.split('.');
   if (labels.some((label) => Buffer.byteLength(label) > 63)) return false;
   const last = labels.pop() ?? '';
-  if (labels.length === 0) return SOLE_LABEL.test(last);
-  return TOP_LABEL.test(last) && labels.every((label) => INNER_LABEL.test(label));
+  const { sole, inner, top } = (hostLabels ??= compileHostLabels());
+  if (labels.length === 0) return sole.test(last);
+  return top.test(last) && labels.every((label) => inner.test(label));
 }
