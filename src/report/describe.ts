@@ -32,6 +32,7 @@ export function describeEvidence(
 ): string {
   const { checked, affected, total, undecided, blind } = evidence;
   if (blind && checked === 0) return `could not look at the objects (${blind.reason})`;
+  if (checked === 0) return '0 objects checked, as the CRD has none';
   const parts: string[] = [];
   if (stopsEarly && affected > 0 && !blind) {
     // Those that were not read are counted as they are.
