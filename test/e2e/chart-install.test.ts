@@ -17,9 +17,11 @@ import {
   testVersion,
   updateCrd,
 } from '../harness/index.ts';
+import { eventsOn } from '../harness/replicas.ts';
 
 const RBAC = '/apis/rbac.authorization.k8s.io/v1';
 const CORE = '/api/v1/namespaces/crd-guard';
+const DEPLOYMENT = '/apis/apps/v1/namespaces/crd-guard/deployments/crd-guard';
 const DOWN = /failed calling webhook "changes\.crd-guard\.dev"/;
 
 let plane, release, replica, used;
@@ -73,6 +75,11 @@ describe('with the default values', () => {
   test('still judges a CRD that fails open', async () => {
     const crd = await installCrd(plane, testCrd({ group: 'karpenter.sh' }));
     expect((await updateCrd(plane, harmfulRelease(crd))).body.message).toContain('field-removed');
+    const label = (value) =>
+      ok(patchCrd(used, { metadata: { labels: { 'crd-guard.dev/fail-open': value } } }));
+    await label('true');
+    expect((await plane.api('DELETE', crdPath(used))).body.message).toMatch(/fail-open.*crd-deleted/s);
+    await label(null);
   });
 
   test('restores a wiped caBundle, path and role', async () => {
@@ -87,10 +94,31 @@ describe('with the default values', () => {
     await waitUntilEnforcing(plane, used);
   });
 
+  test("the kubelet's probes and the Service find the port that it is told to listen on", async () => {
+    const { spec } = await ok(plane.api('GET', DEPLOYMENT));
+    const [{ args, ports, startupProbe, readinessProbe, livenessProbe }] = spec.template.spec.containers;
+    expect(args).toEqual(expect.arrayContaining(['--host=::', '--port=10250']));
+    expect(ports).toMatchObject([{ containerPort: 10250 }]);
+    for (const { httpGet } of [startupProbe, readinessProbe, livenessProbe]) {
+      expect(httpGet).toMatchObject({ port: ports[0].name, scheme: 'HTTPS' });
+      expect((await replica.request(httpGet.path)).status).toBe(200);
+    }
+    const service = await ok(plane.api('GET', `${CORE}/services/crd-guard`));
+    const budget = await ok(
+      plane.api('GET', '/apis/policy/v1/namespaces/crd-guard/poddisruptionbudgets/crd-guard'),
+    );
+    expect(service.spec).toMatchObject({
+      selector: spec.selector.matchLabels,
+      ports: [{ targetPort: ports[0].name }],
+    });
+    expect(budget.spec).toMatchObject({ selector: spec.selector, maxUnavailable: 1 });
+    expect(spec.replicas).toBe(2);
+  });
+
   test('its pod meets the restricted profile', async () => {
     const labels = { 'pod-security.kubernetes.io/enforce': 'restricted' };
     await ok(plane.api('PATCH', CORE, { metadata: { labels } }));
-    const { spec } = await ok(plane.api('GET', '/apis/apps/v1/namespaces/crd-guard/deployments/crd-guard'));
+    const { spec } = await ok(plane.api('GET', DEPLOYMENT));
     const create = (change) =>
       plane.api('POST', `${CORE}/pods?dryRun=All`, {
         metadata: { name: 'pod' },
@@ -130,6 +158,23 @@ describe("the account's token", () => {
         expect(JSON.stringify(await ok(plane.api('GET', path)))).toContain(used.metadata.name);
       }
     });
+  });
+
+  test("counts a repeat on its own Event, and cannot write another's", async () => {
+    const events = '/api/v1/namespaces/default/events';
+    await eventually(async () => {
+      await plane.api('DELETE', crdPath(used));
+      return (await eventsOn(plane, used.metadata.name)).some(({ count }) => count > 1);
+    });
+    const involvedObject = { kind: 'Node', name: 'a' };
+    const foreign = { metadata: { name: 'foreign' }, involvedObject, source: { component: 'kubelet' } };
+    await ok(plane.api('POST', events, foreign));
+    for (const reply of [
+      await asGuard('POST', events, { ...foreign, metadata: { name: 'forged' } }),
+      await asGuard('PUT', `${events}/foreign`, { ...foreign, source: { component: 'crd-guard' } }),
+    ]) {
+      expect(reply.body.message).toContain('only its own Events');
+    }
   });
 
   // Each row is refused by RBAC or by the chart's admission policy.
@@ -220,6 +265,8 @@ test('a forged review is refused unread, and the path stays out of logs and metr
   const { path } = (await release.webhooks())[0].clientConfig.service;
   const token = path.split('/')[2];
   const review = testReview(used, null);
+  const counters = async () => (await replica.request('/metrics')).text.match(/^crd_guard_\w+_total.*/gm);
+  const before = await counters();
   const wrong = [
     '/validate',
     '/validate/',
@@ -232,11 +279,14 @@ test('a forged review is refused unread, and the path stays out of logs and metr
     expect([403, 404]).toContain(status);
     expect(text).not.toContain('private-name');
   }
+  expect(await counters()).toEqual(before);
+  expect(before.join()).toContain('denied');
   const genuine = testReview(used, null, { dryRun: true });
   expect((await replica.request(path, genuine)).text).toContain('private-name');
   await eventually(() => replica.output.stdout.includes(genuine.request.uid));
   const exposed = replica.output.stdout + replica.output.stderr + (await replica.request('/metrics')).text;
   for (const secret of [token, review.request.uid]) expect(exposed).not.toContain(secret);
+  expect((await replica.request('/metrics')).text).not.toContain(used.spec.group);
   expect(exposed).toMatch(/^crd_guard_certificate_expiry_timestamp_seconds \d{10}$/m);
 });
 
@@ -286,17 +336,22 @@ describe('with every replica down', () => {
     const cilium = await installCrd(plane, testCrd({ group: 'cilium.io' }));
     await ok(updateCrd(plane, widened(cilium)));
     expect((await plane.api('DELETE', crdPath(cilium))).body.message).toMatch(DOWN);
+    // Calico's operator keeps this group's CRDs too, and stalls if it cannot.
+    const annotations = { 'api-approved.kubernetes.io': 'unapproved' };
+    const policies = await installCrd(plane, testCrd({ group: 'policy.networking.k8s.io', annotations }));
+    await ok(updateCrd(plane, widened(policies)));
     const headers = { 'impersonate-user': 'eks:addon-manager', 'impersonate-group': 'system:masters' };
     await ok(patchCrd(crd, { spec: widened(crd).spec }, { headers, subresource: '?dryRun=All' }));
   });
 
-  test('one label lets updates of a CRD through, and applying its manifest keeps the label', async () => {
+  test('one label lets any change of a CRD through, and applying its manifest keeps the label', async () => {
     const names = [crd, twoVersions].map(({ metadata }) => metadata.name);
     await succeed(plane.kubectl(['label', 'crd', ...names, 'crd-guard.dev/fail-open=true']));
     const apply = ['apply', '--server-side', '--force-conflicts', '-f', '-'];
     await succeed(plane.kubectl(apply, { input: JSON.stringify(widened(crd)) }));
     await succeed(plane.kubectl(apply, { input: JSON.stringify(harmfulRelease(crd)) }));
     expect((await trim(twoVersions)).status).toBe(200);
+    expect((await plane.api('DELETE', `${crdPath(crd)}?dryRun=All`)).status).toBe(200);
   });
 
   test('audit mode fails open, and failurePolicy overrides either mode', async () => {
@@ -325,14 +380,9 @@ describe('with every replica down', () => {
     expect(warnings.join()).toContain('crd-deleted');
   });
 
-  test('uninstalling leaves nothing that is cluster-wide', async () => {
+  test('uninstalling leaves nothing outside its namespace', async () => {
     await release.uninstall();
-    const kinds =
-      'validatingwebhookconfigurations,validatingadmissionpolicies,validatingadmissionpolicybindings';
-    const { stdout } = await succeed(
-      plane.kubectl(['get', `${kinds},clusterroles,clusterrolebindings`, '-oname']),
-    );
-    expect(stdout).not.toContain('crd-guard');
+    expect(await release.leftovers()).toBe('');
     await eventually(() => ok(plane.api('DELETE', crdPath(used))));
   });
 });

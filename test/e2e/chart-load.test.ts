@@ -12,6 +12,7 @@ import {
   crdPath,
   CRDS,
   eventually,
+  limitedUser,
   objectOf,
   objectPath,
   ok,
@@ -112,11 +113,15 @@ test('a burst of 500 CRD updates has no time-out and no false denial', async () 
   for (const crd of crds.filter((_, index) => index % 5 === 0)) {
     await eventually(() => ok(plane.api('GET', `${objectPath(crd)}?limit=1`)));
   }
+  // A provider has a service account, whose requests the API server queues, unlike the administrator's.
+  const { token } = await limitedUser(plane, [
+    { apiGroups: ['apiextensions.k8s.io'], resources: ['customresourcedefinitions'], verbs: ['patch'] },
+  ]);
   const failures = [];
   await inParallel([...crds.entries()], 50, async ([index, crd]) => {
     const size = index % 5 ? 'integer' : 'string';
     const { versions } = testCrd({ spec: objectOf({ size, color: 'string', more: 'string' }) }).spec;
-    const { status, body } = await plane.api('PATCH', crdPath(crd), { spec: { versions } });
+    const { status, body } = await plane.api('PATCH', crdPath(crd), { spec: { versions } }, { token });
     if (status !== 200) failures.push(body.message);
   });
   expect(failures).toEqual([]);

@@ -1,7 +1,9 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { afterAll, afterEach, beforeAll, expect, test } from 'vitest';
 import { installChart, READER_ROLE, WEBHOOK_CONFIGURATION } from '../harness/chart.ts';
 import { installUsedCrd, sendReviews } from '../harness/chart-traffic.ts';
-import { eventually, limitedUser, ok, startControlPlane, succeed } from '../harness/index.ts';
+import { eventually, limitedUser, ok, PROJECT_ROOT, startControlPlane, succeed } from '../harness/index.ts';
 import { crdReleases } from '../helm/charts.ts';
 import { releaseReview } from '../helm/secrets.ts';
 import { helmUser } from '../helm/user.ts';
@@ -36,6 +38,8 @@ test.each([3, 4])(
       expect((await release.webhooks())[2].clientConfig.service.path).toMatch(/^\/validate-helm\/\w{64}$/);
     });
     await release.upgrade();
+    // The guard owns two fields of that webhook, which must not keep it.
+    expect(await release.webhooks()).toHaveLength(2);
     await kubectl('apply');
     const { metadata } = await ok(plane.api('GET', WEBHOOK_CONFIGURATION));
     await kubectl('apply');
@@ -96,4 +100,14 @@ test('the release gate names objects to Helm, and not to someone who may only cr
   const reply = await forge({ token });
   expect(reply.status).toBe(201);
   expect(JSON.stringify(reply)).not.toMatch(/cart|crd-guard/);
+});
+
+test("the manual's commands remove all that outlives the guard's namespace", async () => {
+  release = await installChart(plane);
+  const manual = readFileSync(join(PROJECT_ROOT, 'docs', 'install.md'), 'utf8').replaceAll('\\\n', '');
+  expect(await release.leftovers()).toContain('validatingwebhookconfiguration');
+  for (const [, args] of manual.matchAll(/^kubectl (delete .*--selector .*)$/gm)) {
+    await succeed(plane.kubectl(args.split(/\s+/)));
+  }
+  expect(await release.leftovers()).toBe('');
 });

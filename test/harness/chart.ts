@@ -107,6 +107,15 @@ export async function installChart(
     upgrade: (newValues: object = values) => succeed(run('upgrade', newValues)),
     render: async () => (await succeed(run('template', values))).stdout,
     webhooks: async (): Promise<any[]> => (await ok(plane.api('GET', WEBHOOK_CONFIGURATION))).webhooks,
+    /** The names of the chart's objects that exist outside its namespace. */
+    async leftovers() {
+      const input = (await succeed(run('template', values))).stdout
+        .split(/^---$/m)
+        .filter((manifest) => !manifest.includes(`\n  namespace: "${namespace}"`))
+        .join('---');
+      return (await succeed(plane.kubectl(['get', '--ignore-not-found', '-oname', '-f', '-'], { input })))
+        .stdout;
+    },
     async uninstall() {
       await killAll();
       service.close();

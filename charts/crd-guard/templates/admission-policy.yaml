@@ -33,6 +33,11 @@ spec:
         resources: [configmaps]
         operations: [CREATE]
         scope: '*'
+      - apiGroups: ['']
+        apiVersions: ['*']
+        resources: [events]
+        operations: [CREATE, UPDATE]
+        scope: '*'
   matchConditions:
     - name: the-guards-account
       expression: request.userInfo.username == 'system:serviceaccount:{{ .Release.Namespace }}:{{ $name }}'
@@ -49,6 +54,11 @@ spec:
       reason: Forbidden
       expression: >-
         variables.resource != 'configmaps' || object.metadata.name in {{ include "crd-guard.stateNames" . }}
+    - message: crd-guard may write only its own Events
+      reason: Forbidden
+      expression: >-
+        variables.resource != 'events' || [variables.new, variables.old].all(event,
+        event == null || event.?source.?component.orValue('') == 'crd-guard')
     {{- /* Labels aggregate a role into others, and an owner lets the garbage collector delete an object. */}}
     - message: crd-guard may not change this object's metadata
       reason: Forbidden

@@ -47,7 +47,7 @@
 {{- define "crd-guard.eventRules" -}}
 - apiGroups: ['']
   resources: [events]
-  verbs: [get, create, patch, update]
+  verbs: [get, create, update]
 {{- end -}}
 
 {{ include "crd-guard.role" (dict "root" . "cluster" true "rules" (include "crd-guard.clusterRules" .)) }}

@@ -15,7 +15,7 @@ clientConfig:
 - apiGroups: [apiextensions.k8s.io]
   apiVersions: [v1]
   resources: [customresourcedefinitions]
-  operations: {{ toJson . }}
+  operations: [UPDATE, DELETE]
   scope: Cluster
 - apiGroups: [apiextensions.k8s.io]
   apiVersions: [v1]
@@ -32,11 +32,11 @@ clientConfig:
     || oldObject.status.storedVersions.exists(version, !(version in object.status.storedVersions))
 {{- end -}}
 
-{{- /* One webhook takes the updates for which this holds and the other takes the rest, so none is reviewed twice. */ -}}
-{{- define "crd-guard.isDangerousUpdate" -}}
+{{- /* One webhook takes the requests for which this holds and the other takes the rest, so none is reviewed twice. */ -}}
+{{- define "crd-guard.isDangerous" -}}
 {{- $failOpen := .Values.failOpen -}}
-[object, oldObject].all(crd, crd.metadata.?labels[?'crd-guard.dev/fail-open'].orValue('') != 'true')
-&& (request.?subResource.orValue('') == 'status' || (
+[object, oldObject].all(crd, crd == null || crd.metadata.?labels[?'crd-guard.dev/fail-open'].orValue('') != 'true')
+&& (request.operation == 'DELETE' || request.?subResource.orValue('') == 'status' || (
 !(oldObject.spec.group in {{ toJson ($failOpen.apiGroups | default list) }})
 && !(request.userInfo.?username.orValue('') in {{ toJson ($failOpen.users | default list) }})
 && !request.userInfo.?groups.orValue([]).exists(group, group in {{ toJson ($failOpen.userGroups | default list) }})
@@ -56,24 +56,23 @@ webhooks:
     failurePolicy: {{ .Values.failurePolicy | default (eq .Values.mode "enforce" | ternary "Fail" "Ignore") }}
     {{- include "crd-guard.call" . | nindent 4 }}
     rules:
-      {{- include "crd-guard.crdRules" (list "UPDATE" "DELETE") | nindent 6 }}
+      {{- include "crd-guard.crdRules" . | nindent 6 }}
     matchConditions:
       {{- include "crd-guard.needsVerdict" . | nindent 6 }}
       - name: dangerous
         expression: >-
-          request.operation == 'DELETE' || (
-          {{- include "crd-guard.isDangerousUpdate" . | nindent 10 }})
+          {{- include "crd-guard.isDangerous" . | nindent 10 }}
   - name: fail-open.crd-guard.dev
     failurePolicy: Ignore
     {{- include "crd-guard.call" . | nindent 4 }}
     rules:
-      {{- include "crd-guard.crdRules" (list "UPDATE") | nindent 6 }}
+      {{- include "crd-guard.crdRules" . | nindent 6 }}
     matchConditions:
       {{- include "crd-guard.needsVerdict" . | nindent 6 }}
       - name: not-dangerous
         expression: >-
           !(
-          {{- include "crd-guard.isDangerousUpdate" . | nindent 10 }})
+          {{- include "crd-guard.isDangerous" . | nindent 10 }})
   {{- if .Values.releaseGate.enabled }}
   - name: releases.crd-guard.dev
     failurePolicy: Ignore
