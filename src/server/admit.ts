@@ -34,8 +34,14 @@ export function admit(endpoint: Endpoint, { mode, log }: GuardContext, features:
     const started = performance.now();
     const request = decodeRequest(body);
     const elapsed = (): number => performance.now() - started;
-    const until = (share: number): AbortSignal =>
-      AbortSignal.timeout(Math.max(0, Math.floor(timeoutMs * share - elapsed())));
+    // AbortSignal.timeout cannot be cancelled, and would outlive each review by seconds.
+    const timers: NodeJS.Timeout[] = [];
+    const until = (share: number): AbortSignal => {
+      const controller = new AbortController();
+      const giveUp = (): void => controller.abort(new Error('time ran out'));
+      timers.push(setTimeout(giveUp, Math.max(0, timeoutMs * share - elapsed())));
+      return controller.signal;
+    };
 
     let decision: Decision;
     let response: ReturnType<typeof replyTo>;
@@ -49,6 +55,7 @@ export function admit(endpoint: Endpoint, { mode, log }: GuardContext, features:
       decision = { ...common, verdicts: [], outcome, failure: (error as Error).message };
       response = replyTo(decision);
     }
+    for (const timer of timers) clearTimeout(timer);
     decision.durationMs = elapsed();
     for (const { observe } of features) {
       try {
