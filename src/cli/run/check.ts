@@ -8,6 +8,7 @@ import { describeOwner } from '../../helm/written.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import { hasStatus } from '../../kube/errors.ts';
 import { LiveObjects } from '../../kube/live-objects.ts';
+import { reviewSelf } from '../../kube/self-review.ts';
 import type { Policy, User } from '../../policy/policy.ts';
 import { type Report, reportCrd, reportFindings } from '../../report/report.ts';
 import { count } from '../../report/text.ts';
@@ -29,8 +30,6 @@ export interface Checked {
   steps: ReviewedStep[];
   judging: JudgeOptions;
 }
-
-const SELF_REVIEWS = '/apis/authentication.k8s.io/v1/selfsubjectreviews';
 
 export async function runCheck(location: string, options: CheckOptions): Promise<void> {
   const progress = new Progress();
@@ -101,19 +100,10 @@ async function whoAmI(
   progress: Progress,
 ): Promise<User | undefined> {
   if (exceptions.every(({ user, group }) => user === undefined && group === undefined)) return undefined;
-  try {
-    const body = { apiVersion: 'authentication.k8s.io/v1', kind: 'SelfSubjectReview' };
-    const review = await client.request<{ status: { userInfo: User } }>(SELF_REVIEWS, {
-      method: 'POST',
-      body,
-    });
-    return review.status.userInfo;
-  } catch (error) {
-    progress.note(
-      `Exceptions for users and groups do not apply, as you are unknown: ${(error as Error).message}`,
-    );
-    return undefined;
-  }
+  const { user } = await reviewSelf(client);
+  if (!user)
+    progress.note('Exceptions for users and groups do not apply: the cluster does not say who you are.');
+  return user;
 }
 
 function counted(client: KubeClient, progress: Progress): ObjectSource {

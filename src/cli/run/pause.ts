@@ -90,7 +90,7 @@ async function unmatched(client: KubeClient, globs: string[] = []): Promise<stri
 /** The guard ends a pause by the cluster's clock, which a laptop's may be far from. */
 async function whoAndWhen(client: KubeClient): Promise<{ user?: string; now: number }> {
   const { user, time = Date.now() } = await reviewSelf(client);
-  return { user, now: Math.abs(time - Date.now()) > TOLERATED_SKEW_MS ? time : Date.now() };
+  return { user: user?.username, now: Math.abs(time - Date.now()) > TOLERATED_SKEW_MS ? time : Date.now() };
 }
 
 /** A running guard puts each pause in its history, which tells it from state that a removed one left behind. */
