@@ -19,7 +19,7 @@ export const tryUpdate = (plane: ControlPlane, crd: any, { spec }: any) =>
 export function waitUntilEnforcing(plane: ControlPlane, crd: any) {
   return eventually(async () => {
     const { body } = await tryUpdate(plane, crd, harmfulRelease(crd));
-    if (!/field-removed.* of \d+ object/.test(body.message))
+    if (!/field-removed.*\d+ object/.test(body.message) || body.message.includes('could not look'))
       throw new Error(`not enforcing: ${body.message}`);
   });
 }
