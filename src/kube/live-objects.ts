@@ -6,6 +6,7 @@ import { hasStatus, KubeError } from './errors.ts';
 import { Limiter } from './limiter.ts';
 import { type ListOptions, listPages } from './list.ts';
 import { collectionPath } from './paths.ts';
+import type { ExpectGrant } from './reader-role.ts';
 
 /** Most CRDs fit in one small page. They have their own queue, so that they never wait behind a long scan. */
 const MAX_FIRST_PAGES = 16;
@@ -13,7 +14,8 @@ const MAX_FIRST_PAGES = 16;
 const MAX_LONG_SCANS = 2;
 const GLANCE_SIZE = 10;
 const NOT_FOUND_ATTEMPTS = 6;
-const NOT_FOUND_WAIT_MS = 50;
+const FORBIDDEN_ATTEMPTS = 12;
+const RETRY_STEP_MS = 50;
 /** The control plane can be upgraded under a running guard. */
 const VERSION_LIFE_MS = 60_000;
 const VERSION_WAIT_MS = 1000;
@@ -25,7 +27,10 @@ export class LiveObjects implements ObjectSource {
 
   private version: { minor: Promise<number | undefined>; askedAt: number } | undefined;
 
-  constructor(private readonly client: KubeClient) {}
+  constructor(
+    private readonly client: KubeClient,
+    private readonly expectGrant?: ExpectGrant,
+  ) {}
 
   kubernetesMinor(): Promise<number | undefined> {
     if (!this.version || Date.now() - this.version.askedAt > VERSION_LIFE_MS) {
@@ -48,7 +53,7 @@ export class LiveObjects implements ObjectSource {
     let release: (() => void) | undefined = await this.firstPages.acquire(signal);
     let isFirst = true;
     try {
-      for await (const page of listOnceServed(this.client, crd, version, options)) {
+      for await (const page of listOnceServed(this.client, crd, version, options, this.expectGrant)) {
         yield page;
         if (!isFirst || page.remaining === 0) continue;
         isFirst = false;
@@ -64,14 +69,19 @@ export class LiveObjects implements ObjectSource {
   }
 }
 
-/** The API server starts to serve a new CRD or version a moment after it has stored it. */
+/**
+ * The API server starts to serve a new CRD or version a moment after it has stored it, and the guard
+ * grants itself a new group a moment after that.
+ */
 async function* listOnceServed(
   client: KubeClient,
   crd: Crd,
   version: string,
   options: ListOptions,
+  expectGrant: ExpectGrant | undefined,
 ): AsyncGenerator<ObjectPage> {
   let hasBegun = false;
+  let misses = 0;
   for (let attempt = 1; ; attempt++) {
     try {
       for await (const page of listPages(client, collectionPath(crd, version), options)) {
@@ -80,10 +90,14 @@ async function* listOnceServed(
       }
       return;
     } catch (error) {
-      if (!hasStatus(error, 404) || hasBegun) throw error;
-      if (wasNeverServed(crd)) return yield { items: [], remaining: 0 };
-      if (attempt === NOT_FOUND_ATTEMPTS) throw error;
-      await sleep(NOT_FOUND_WAIT_MS * attempt, undefined, { signal: options.signal });
+      if (hasBegun) throw error;
+      const isMissing = hasStatus(error, 404);
+      if (isMissing && wasNeverServed(crd)) return yield { items: [], remaining: 0 };
+      const isComing = isMissing
+        ? ++misses < NOT_FOUND_ATTEMPTS
+        : hasStatus(error, 403) && attempt < FORBIDDEN_ATTEMPTS && expectGrant?.(crd.spec.group);
+      if (!isComing) throw error;
+      await sleep(RETRY_STEP_MS * attempt, undefined, { signal: options.signal });
     }
   }
 }

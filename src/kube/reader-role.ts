@@ -34,11 +34,18 @@ export const BUILT_IN_GROUPS = [
   'storagemigration.k8s.io',
 ];
 
+/** Whether the right to list an API group is on its way. A review of a new CRD can arrive before it. */
+export type ExpectGrant = (group: string) => boolean;
+
 /**
  * Keeps a ClusterRole at `list` on the API groups that have CRDs, since RBAC cannot say "all but Secrets".
  * Resolves after the first attempt.
  */
-export async function maintainReaderRole(client: KubeClient, name: string, log: Logger): Promise<void> {
+export async function maintainReaderRole(
+  client: KubeClient,
+  name: string,
+  log: Logger,
+): Promise<ExpectGrant> {
   const path = `${ROLES_PATH}/${encodeURIComponent(name)}`;
   let watchedCrds: ReadonlySet<string> = new Set();
   let granted: string[] = [];
@@ -70,6 +77,7 @@ export async function maintainReaderRole(client: KubeClient, name: string, log: 
     if (groupsOf(added).some((group) => !granted.includes(group))) reconciler.wake();
   });
   await reconciler.start(RESYNC_MS);
+  return (group) => isCustomGroup(group) && !reconciler.isRefused();
 }
 
 function grantedGroups({ rules }: ClusterRole): string[] {

@@ -9,7 +9,7 @@ const PASS_LIMIT_MS = 30_000;
 /** Until the process ends, runs one `pass` at a time: when woken, and at an interval. */
 export class Reconciler {
   private woken = new AbortController();
-  private lastProblem: string | undefined;
+  private lastProblem: Error | undefined;
 
   constructor(
     private readonly log: Logger,
@@ -27,6 +27,11 @@ export class Reconciler {
     this.woken.abort();
   }
 
+  /** Whether the last pass failed for a reason that waiting does not cure. */
+  isRefused(): boolean {
+    return hasStatus(this.lastProblem, 403, 404);
+  }
+
   private async loop(intervalMs: number, onPass: () => void): Promise<void> {
     for (;;) {
       this.woken = new AbortController();
@@ -42,8 +47,8 @@ export class Reconciler {
           continue;
         }
         const { message } = error as Error;
-        if (message !== this.lastProblem) this.log.error(`cannot ${this.job}: ${message}`);
-        this.lastProblem = message;
+        if (message !== this.lastProblem?.message) this.log.error(`cannot ${this.job}: ${message}`);
+        this.lastProblem = error as Error;
         delayMs = Math.min(intervalMs, RETRY_MS);
       }
       onPass();

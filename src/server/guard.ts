@@ -1,6 +1,7 @@
 import { Counter, Registry } from 'prom-client';
 import type { KubeClient } from '../kube/client.ts';
 import { LiveObjects } from '../kube/live-objects.ts';
+import type { ExpectGrant } from '../kube/reader-role.ts';
 import type { Memory } from '../rules/types.ts';
 import { admit, type ReviewHandler } from './admit.ts';
 import { crdEndpoint } from './crd-endpoint.ts';
@@ -29,6 +30,7 @@ export interface GuardOptions extends Pick<GuardContext, 'mode' | 'policy' | 'lo
   client: KubeClient | undefined;
   /** Defaults to the client's. */
   namespace: string | undefined;
+  expectGrant?: ExpectGrant;
 }
 
 /** The guard with no HTTP around it. */
@@ -58,7 +60,7 @@ export function createGuard(options: GuardOptions): Guard {
   };
 }
 
-function createContext({ client, namespace, ...settings }: GuardOptions): GuardContext {
+function createContext({ client, namespace, expectGrant, ...settings }: GuardOptions): GuardContext {
   const registry = new Registry();
   const stateErrors = new Counter({
     name: 'crd_guard_state_errors_total',
@@ -69,7 +71,11 @@ function createContext({ client, namespace, ...settings }: GuardOptions): GuardC
   return {
     ...settings,
     registry,
-    cluster: client && { client, namespace: namespace ?? client.namespace, objects: new LiveObjects(client) },
+    cluster: client && {
+      client,
+      namespace: namespace ?? client.namespace,
+      objects: new LiveObjects(client, expectGrant),
+    },
     onStateError(state, error) {
       stateErrors.inc({ state });
       settings.log.error({ state, error: (error as Error).message }, 'could not use the stored state');

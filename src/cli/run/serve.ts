@@ -40,7 +40,7 @@ export async function runServe(options: ServeOptions): Promise<void> {
   });
   let https = clientTls;
   let server: Server | undefined;
-  const [installation] = await Promise.all([
+  const [installation, expectGrant] = await Promise.all([
     followCertificate(options, client, log, (pair) => {
       https = { ...clientTls, ...pair };
       server?.setSecureContext(https);
@@ -51,7 +51,7 @@ export async function runServe(options: ServeOptions): Promise<void> {
     client && readerRole ? maintainReaderRole(client, readerRole, log) : undefined,
   ]);
 
-  const guard = createGuard({ mode, policy, log, client, namespace, authorizeReleases });
+  const guard = createGuard({ mode, policy, log, client, namespace, authorizeReleases, expectGrant });
   guard.registry.registerMetric(expiry);
   let isStopping = false;
   const app = createApp(guard, {
