@@ -6,6 +6,8 @@ import { hasStatus } from './errors.ts';
 import { listPages, METADATA_LIST, METADATA_ONLY } from './list.ts';
 
 const RETRY_MS = 1000;
+/** An idle collection sends no bookmarks, and the transport takes a longer silence for a broken connection. */
+const WATCH_SECONDS = 60;
 /** A watch that keeps failing must not keep the API server busy with lists. */
 const REST_PER_LIST_TIME = 5;
 
@@ -104,7 +106,12 @@ export async function follow(client: KubeClient, follower: Follower): Promise<vo
       resourceVersion ??= await list();
       // After one broken connection, changes must not go unseen for long.
       if (failures > 0) restMs = Math.max(restMs, REST_PER_LIST_TIME * (Date.now() - startedAt));
-      const query = { fieldSelector, resourceVersion, allowWatchBookmarks: true };
+      const query = {
+        fieldSelector,
+        resourceVersion,
+        allowWatchBookmarks: true,
+        timeoutSeconds: WATCH_SECONDS,
+      };
       const watchedAt = Date.now();
       const events = client.watch<KubeObject>(collection, { query, accept: METADATA_ONLY, signal });
       for await (const event of events) {

@@ -15,7 +15,7 @@ export interface HttpCall {
 
 export type Transport = (call: HttpCall) => Promise<IncomingMessage>;
 
-/** Longer than the API server's own limit of 60 s on a request, and than the gap between watch bookmarks. */
+/** Longer than the API server's own limit of 60 s on a request, and than a watch lasts. */
 const SILENCE_LIMIT_MS = 90_000;
 
 /** client-node reads files, or runs a plugin whose token has no expiry, each time that it is asked. */
