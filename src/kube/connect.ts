@@ -2,22 +2,26 @@ import { existsSync, readFileSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
 import { KubeConfig } from '@kubernetes/client-node/dist/config.js';
 import { load } from 'js-yaml';
-import { getProxyForUrl } from 'proxy-from-env';
 import { KubeClient } from './client.ts';
+import { type Environment, proxyFor } from './proxy.ts';
 import { createTransport } from './transport.ts';
 
 const POD_TOKEN = '/var/run/secrets/kubernetes.io/serviceaccount/token';
 
 /** The cluster of the pod that this runs in, if it runs in one. */
-export function connectInPod(): KubeClient | undefined {
+export function connectInPod(environment: Environment): KubeClient | undefined {
   if (!existsSync(POD_TOKEN)) return undefined;
   const config = new KubeConfig();
   config.loadFromCluster();
-  return clientFor(config);
+  return clientFor(config, environment);
 }
 
 /** Merges kubeconfig files as kubectl does: the first to set a name or the current context wins. */
-export function connectWithKubeconfig(files: string[], context?: string): KubeClient {
+export function connectWithKubeconfig(
+  files: string[],
+  environment: Environment,
+  context?: string,
+): KubeClient {
   const parts = files.map(loadKubeconfig);
   const config = new KubeConfig();
   config.loadFromOptions({
@@ -32,7 +36,7 @@ export function connectWithKubeconfig(files: string[], context?: string): KubeCl
       : 'no current context';
     throw new Error(`${files.join(', ')}: ${problem}. Choose one with --context.`);
   }
-  return clientFor(config);
+  return clientFor(config, environment);
 }
 
 function loadKubeconfig(file: string): KubeConfig {
@@ -58,12 +62,10 @@ function loadKubeconfig(file: string): KubeConfig {
   return config;
 }
 
-function clientFor(config: KubeConfig): KubeClient {
+function clientFor(config: KubeConfig, environment: Environment): KubeClient {
   const cluster = config.getCurrentCluster();
   if (!cluster) throw new Error('the kubeconfig names no cluster');
-  // Like kubectl, honour HTTPS_PROXY and NO_PROXY, and never proxy loopback.
-  const isLoopback = /^(localhost|127\.[\d.]+|\[::1\])$/.test(new URL(cluster.server).hostname);
-  const proxyUrl = cluster.proxyUrl ?? ((!isLoopback && getProxyForUrl(cluster.server)) || undefined);
+  const proxyUrl = cluster.proxyUrl ?? proxyFor(cluster.server, environment);
   // client-node refuses plain HTTP, as `kubectl proxy` speaks it, unless verification is off.
   const skipTLSVerify = cluster.skipTLSVerify || cluster.server.startsWith('http:');
   config.clusters = [{ ...cluster, proxyUrl, skipTLSVerify }];

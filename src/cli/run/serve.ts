@@ -23,7 +23,8 @@ export async function runServe(options: ServeOptions): Promise<void> {
   const policy = await loadPolicy(options);
   const clientTls = await loadClientTls(options);
   // Never a kubeconfig that happens to lie around: it may be production's.
-  const client = kubeconfig === undefined ? connectInPod() : connectWithKubeconfig([kubeconfig]);
+  const client =
+    kubeconfig === undefined ? connectInPod(process.env) : connectWithKubeconfig([kubeconfig], process.env);
   if (readerRole && !client)
     throw new Error('--reader-role needs a cluster: run in a pod, or pass --kubeconfig');
 
