@@ -9,7 +9,7 @@ export function isDnsSubdomain(text: string): boolean {
   return text.length <= 253 && text.split('.').every((label) => LABEL.test(label));
 }
 
-/** Made on first use: as literals, their Unicode classes would add a fifth to the start-up of every command. */
+/** Made on first use: as literals, their Unicode classes would add milliseconds to the start-up of every command. */
 function compileHostLabels(): Record<'sole' | 'inner' | 'top', RegExp> {
   const character = String.raw`[\d\p{S}\p{L}]`;
   const whole = (pattern: string): RegExp => new RegExp(`^${pattern}$`, 'u');
