@@ -23,5 +23,6 @@ COPY package.json LICENSE ./
 # Numeric, so that the kubelet can verify runAsNonRoot.
 USER 65532:65532
 EXPOSE 10250
-ENTRYPOINT ["node", "/app/dist/crd-guard.js"]
+# Node 24 would let its young generation grow until the process is twice the size, and be no faster.
+ENTRYPOINT ["node", "--max-semi-space-size=8", "/app/dist/crd-guard.js"]
 CMD ["--help"]

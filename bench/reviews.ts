@@ -8,6 +8,7 @@ import {
   freePort,
   type Guard,
   httpsClient,
+  installCrd,
   ok,
   PROJECT_ROOT,
   type Send,
@@ -131,16 +132,22 @@ export async function benchGate(plane: ControlPlane) {
   await Promise.all([guard.stop(), floor.stop()]);
 }
 
+/** V8 gives memory back after about 100 s of quiet. */
+const REST_MS = 120_000;
+
 export async function benchMemory(plane: ControlPlane, pairs: Pair[]) {
-  const guard = await startGuard({ plane });
   const { older, newer } = sampleSizes(pairs)[0]!;
-  const bodies = [reviewBody(newer, newer), reviewBody(older, newer)];
+  await installCrd(plane, newer);
+  const guard = await startGuard({ plane });
+  const bodies = [reviewBody(newer, newer), reviewBody(older, newer), reviewBody(newer, older)];
   const row = table('Resident memory', 'After', 'MiB');
   await sleep(3000);
   row('start', String(residentMiB(guard.pid)));
   for (let sent = 1; sent <= 40_000; sent++) {
-    await post(guard.request, '/validate', bodies[sent % 2]!)();
+    await post(guard.request, '/validate', bodies[sent % bodies.length]!)();
     if (sent % 10_000 === 0) row(`${sent} reviews`, String(residentMiB(guard.pid)));
   }
+  await sleep(REST_MS);
+  row('two minutes of rest', String(residentMiB(guard.pid)));
   await guard.stop();
 }
