@@ -5,7 +5,10 @@ import { gunzipSync } from 'node:zlib';
 
 const [port, cert, key] = process.argv.slice(2) as [string, string, string];
 
-createServer({ cert: readFileSync(cert), key: readFileSync(key) }, (incoming, reply) => {
+// It is idle while a peer is timed, and must not hang up just as its turn comes.
+const options = { cert: readFileSync(cert), key: readFileSync(key), keepAliveTimeout: 600_000 };
+
+createServer(options, (incoming, reply) => {
   const chunks: Buffer[] = [];
   incoming.on('data', (chunk) => chunks.push(chunk));
   incoming.on('end', () => {

@@ -85,5 +85,5 @@ export function digest(verdicts: Verdict[], pick: (judgement: Judgement) => bool
 
 /** With `force`, Flux deletes a CRD whose denial has either phrase, and CRDs' own rules often use them. */
 export function defuse(message: string): string {
-  return message.replace(/(?<=is)\s(?=immutable)|(?<=immutable)\s(?=field)/gi, '-');
+  return message.replace(/(?:is\s)?immutable(?:\sfield)?/gi, (phrase) => phrase.replace(/\s/g, '-'));
 }

@@ -2,9 +2,9 @@ import type { Logger } from 'pino';
 import { clip } from '../../report/text.ts';
 import type { Decision, Feature, GuardContext } from '../feature.ts';
 
-/** Logs one line for each decision. */
+/** Logs one line for each decision, once the reply is on its way. */
 export function decisionLog({ log }: GuardContext): Feature {
-  return { observe: (decision) => logDecision(log, decision) };
+  return { observe: (decision) => void setImmediate(logDecision, log, decision) };
 }
 
 function logDecision(
