@@ -5,33 +5,36 @@ import type { CelRule, Schema } from '../schema/types.ts';
 import { validationRule } from './shared/validation-rule.ts';
 import type { Prepared, Rule } from './types.ts';
 
-export const celRuleAdded: Rule = validationRule('cel-rule-added', function* (place) {
-  if (!place.after.schema['x-kubernetes-validations']) return;
-  const before = rulesByText(place.before.schema);
-  const after = rulesByText(place.after.schema);
-  const replaced = [...before].filter(([text]) => !after.has(text)).map(([, rule]) => rule);
+export const celRuleAdded: Rule = validationRule(
+  'cel-rule-added',
+  ['x-kubernetes-validations'],
+  function* (place) {
+    const before = rulesByText(place.before.schema);
+    const after = rulesByText(place.after.schema);
+    const replaced = [...before].filter(([text]) => !after.has(text)).map(([, rule]) => rule);
 
-  for (const [text, rule] of after) {
-    const quoted = rule.rule.replace(/\s+/g, ' ').trim();
-    if (isTransitionRule(rule)) {
-      const notEvaluated = 'a transition rule applies only to future updates';
-      if (!before.has(text)) yield { summary: `new rule ${quoted}`, notEvaluated };
-    } else if (!before.has(text)) {
-      yield {
-        summary: `new rule ${quoted}`,
-        prepare: () =>
-          prepare(
-            place,
-            rule,
-            replaced.filter((old) => fieldsRead(old) === fieldsRead(rule)),
-          ),
-      };
-    } else if (place.gainsDefault) {
-      const summary = `a new default conflicts with the rule ${quoted}`;
-      yield { summary, prepare: () => prepare(place, rule, [rule]), silent: 'unless-used' };
+    for (const [text, rule] of after) {
+      const quoted = rule.rule.replace(/\s+/g, ' ').trim();
+      if (isTransitionRule(rule)) {
+        const notEvaluated = 'a transition rule applies only to future updates';
+        if (!before.has(text)) yield { summary: `new rule ${quoted}`, notEvaluated };
+      } else if (!before.has(text)) {
+        yield {
+          summary: `new rule ${quoted}`,
+          prepare: () =>
+            prepare(
+              place,
+              rule,
+              replaced.filter((old) => fieldsRead(old) === fieldsRead(rule)),
+            ),
+        };
+      } else if (place.gainsDefault) {
+        const summary = `a new default conflicts with the rule ${quoted}`;
+        yield { summary, prepare: () => prepare(place, rule, [rule]), silent: 'unless-used' };
+      }
     }
-  }
-});
+  },
+);
 
 function rulesByText(schema: Schema): Map<string, CelRule> {
   return new Map(schema['x-kubernetes-validations']?.map((rule) => [normalizeRuleText(rule.rule), rule]));

@@ -7,7 +7,7 @@ import type { Schema } from '../schema/types.ts';
 import { rejectedBy, rejectedDefaults, validationRule } from './shared/validation-rule.ts';
 import type { Rule } from './types.ts';
 
-export const combinatorChanged: Rule = validationRule('combinator-changed', function* (place) {
+export const combinatorChanged: Rule = validationRule('combinator-changed', COMBINATORS, function* (place) {
   const [before, after] = [place.before.schema, place.after.schema];
   for (const combinator of COMBINATORS) {
     if (after[combinator] == null) continue;

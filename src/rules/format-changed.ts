@@ -2,7 +2,7 @@ import { changedFormat, isolate, numberFormat } from '../schema/constraints.ts';
 import { rejectedBy, rejections, validationRule } from './shared/validation-rule.ts';
 import type { Rule } from './types.ts';
 
-export const formatChanged: Rule = validationRule('format-changed', function* (place) {
+export const formatChanged: Rule = validationRule('format-changed', ['format'], function* (place) {
   yield* rejections(place, changedFormat);
   const [before, after] = [place.before.schema, place.after.schema];
   if (before.format !== after.format && numberFormat(after.type, after.format)) {

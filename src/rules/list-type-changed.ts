@@ -5,7 +5,7 @@ import type { Rule } from './types.ts';
 
 const KEYWORDS = ['x-kubernetes-list-type', 'x-kubernetes-list-map-keys'] as const;
 
-export const listTypeChanged: Rule = validationRule('list-type-changed', (place) => {
+export const listTypeChanged: Rule = validationRule('list-type-changed', KEYWORDS, (place) => {
   const [before, after] = [place.before.schema, place.after.schema];
   const [old, next] = [uniqueBy(before), uniqueBy(after)];
   if (!next || !admits(before, 'array') || (before.maxItems ?? Infinity) <= 1) return [];

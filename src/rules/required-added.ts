@@ -7,7 +7,9 @@ import { admits } from '../schema/value-types.ts';
 import { type Rejection, validationRule } from './shared/validation-rule.ts';
 import type { ProbeTools, Rule } from './types.ts';
 
-export const requiredAdded: Rule = validationRule('required-added', (place) =>
+const KEYWORDS = ['required', 'x-kubernetes-embedded-resource', 'properties'] as const;
+
+export const requiredAdded: Rule = validationRule('required-added', KEYWORDS, (place) =>
   admits(place.before.schema, 'object') ? [...newlyRequired(place), ...invalidDefaults(place)] : [],
 );
 

@@ -22,6 +22,12 @@ const RANGE = [
   ['maximum', 'exclusiveMaximum', -1],
 ] as const;
 
+export const BOUNDS: readonly (keyof Schema)[] = [
+  ...SIZES.flatMap(([, min, max]) => [min, max]),
+  ...RANGE.map(([limit]) => limit),
+  'multipleOf',
+];
+
 /** Formats that accept all that another does. */
 const WIDER_FORMAT: Record<string, string> = {
   uuid3: 'uuid',

@@ -2,6 +2,7 @@ import { coerce } from '../../schema/coerce.ts';
 import type { Place } from '../../schema/compare.ts';
 import { isolate, type Tightening } from '../../schema/constraints.ts';
 import { formatPath } from '../../schema/path.ts';
+import type { Slot } from '../../schema/slot.ts';
 import type { Schema } from '../../schema/types.ts';
 import { FREE_FORM } from '../../schema/value-types.ts';
 import type { Observation, Probe, Rule } from '../types.ts';
@@ -16,8 +17,20 @@ export interface Rejection extends Pick<Observation, 'summary' | 'silent' | 'not
 
 const ADVICE = 'Bring those objects in line with the new schema first, or relax it.';
 
-/** Makes a rule out of a look at each changed place. Only served versions validate anything. */
-export function validationRule(id: string, inspect: (place: Place) => Iterable<Rejection>): Rule {
+/**
+ * Makes a rule out of a look at each changed place that has one of the `keywords`, before or after.
+ * Only served versions validate anything.
+ */
+export function validationRule(
+  id: string,
+  keywords: readonly (keyof Schema)[],
+  inspect: (place: Place) => Iterable<Rejection>,
+): Rule {
+  const wanted = new Set<string>(keywords);
+  const hasKeyword = ({ schema }: Slot): boolean => {
+    for (const keyword in schema) if (wanted.has(keyword)) return true;
+    return false;
+  };
   return {
     id,
     kind: 'validation',
@@ -27,6 +40,7 @@ export function validationRule(id: string, inspect: (place: Place) => Iterable<R
       for (const { name: version, after, changed } of versions) {
         if (!after.served) continue;
         for (const place of changed) {
+          if (!hasKeyword(place.after) && !hasKeyword(place.before)) continue;
           for (const { field, verb = 'rejects', prepare, silent, ...rest } of inspect(place)) {
             yield {
               ...rest,
