@@ -17,7 +17,7 @@ export const versionLossy: Rule = {
       const route = newRoute(before, target);
       if (!route) continue;
       const reported = new Set<string>();
-      for (const source of sourcesOf(before, target)) {
+      for (const source of sourcesOf(before, after, target)) {
         const { name } = source;
         const diff = compareSchemas(versionSlot(before, source), versionSlot(after, target));
         // What the source version itself drops is field-removed.
@@ -51,11 +51,12 @@ function newRoute(before: Crd, target: CrdVersion): string | undefined {
 /**
  * The versions whose content survives a write today. With no conversion that is the storage version's alone.
  * A webhook also carries that of the other stored versions, and carries each served version's into storage.
+ * A version that holds no objects and stops being served has nothing more to carry.
  */
-function sourcesOf(before: Crd, target: CrdVersion): CrdVersion[] {
+function sourcesOf(before: Crd, after: Crd, target: CrdVersion): CrdVersion[] {
   const stored = storedVersions(before);
   const isCarried = ({ name, served }: CrdVersion): boolean =>
-    stored.includes(name) || Boolean(served && target.storage);
+    stored.includes(name) || Boolean(served && target.storage && findVersion(after, name)?.served);
   return before.spec.versions
     .filter(
       (version) =>

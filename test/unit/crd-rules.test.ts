@@ -86,6 +86,17 @@ describe('versions', () => {
     );
   });
 
+  test('the webhook can go together with a version that was never stored', async () => {
+    const stored = testVersion('v1', NARROW, STORAGE);
+    const before = crd([stored, testVersion('v0', WIDE)], { spec: webhook() });
+    for (const versions of [[stored], [stored, testVersion('v0', WIDE, UNSERVED)]]) {
+      expect(await findings(before, crd(versions), [{ color: 'red' }])).toEqual([
+        'warn version-removed v0',
+        'warn conversion-changed',
+      ]);
+    }
+  });
+
   test('an unserved version is looked at through another, or found to have no objects', async () => {
     const [before, after] = ['integer', 'string'].map((size) =>
       crd(
