@@ -2,7 +2,7 @@ import { compareSchemas } from '../schema/compare.ts';
 import { formatPath, isWithin, type Path } from '../schema/path.ts';
 import type { Crd } from './types.ts';
 import { versionSlot } from './update.ts';
-import { convertsByWebhook, findVersion } from './versions.ts';
+import { convertsByWebhook, findVersion, storageVersion, storedVersions } from './versions.ts';
 
 interface View {
   name: string;
@@ -32,4 +32,14 @@ export function createViews(crd: Crd): (version: string, path: Path) => string |
       ({ hidden }) => !hidden.some((gone) => isWithin(wanted, gone) || isWithin(gone, wanted)),
     )?.name;
   };
+}
+
+/**
+ * The version to read objects in, to tell what `version` will show after an update. With no conversion, reading
+ * through it today would hide the stored fields that it is about to declare.
+ */
+export function fullestView(before: Crd, after: Crd, version: string): string {
+  const storage = storageVersion(before);
+  const showsAll = storage?.served && storedVersions(before).length === 1;
+  return showsAll && !convertsByWebhook(before) && !convertsByWebhook(after) ? storage.name : version;
 }

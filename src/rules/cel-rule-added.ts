@@ -60,6 +60,9 @@ async function prepare(
     const coerced = coerce(value, after);
     const result = coerced === null ? 'pass' : program.evaluate(coerced);
     if (result !== 'fail') return result === 'pass' ? false : undefined;
-    return value === null || !earlier.some((old) => 'evaluate' in old && old.evaluate(value) === 'fail');
+    return (
+      value === null ||
+      !earlier.some((old) => 'evaluate' in old && old.evaluate(coerce(value, before)) === 'fail')
+    );
   };
 }

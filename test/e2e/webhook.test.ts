@@ -204,6 +204,31 @@ describe.concurrent('versions', () => {
     ).toMatchObject({ status: 200, warnings: [] });
   });
 
+  test('a version that gains a stored field is judged with the objects as it will show them', async () => {
+    const WIDE = objectOf({ size: 'integer', color: 'string' });
+    const versions = (spec) => ({
+      versions: [testVersion('v1', WIDE, { storage: true }), testVersion('v2', spec)],
+    });
+    const crd = await populated(
+      { red: { size: 1, color: 'red' } },
+      versions({ ...NARROW, maxProperties: 1 }),
+    );
+    const tryOut = (spec) => updateCrd(plane, next(crd, versions(spec)), { dryRun: true });
+    expect(await tryOut({ ...WIDE, required: ['color'] })).toMatchObject({
+      status: 200,
+      warnings: [expect.stringMatching(/required-added v2 .* 0 of 1 object/)],
+    });
+    const exclusive = { ...WIDE, not: { required: ['size', 'color'] } };
+    expect((await tryOut(exclusive)).body.message).toMatch(/combinator-changed v2 .*default\/red/);
+
+    const pinned = next(crd, versions(NARROW));
+    pinned.spec.versions[1].schema.openAPIV3Schema.properties.apiVersion = {
+      type: 'string',
+      enum: [`${crd.spec.group}/v2`],
+    };
+    expect((await updateCrd(plane, pinned, { dryRun: true })).status).toBe(200);
+  });
+
   test('dropping a version that managedFields name warns of both', async () => {
     const crd = await installCrd(
       plane,

@@ -1,3 +1,4 @@
+import { fullestView } from '../../crd/views.ts';
 import { coerce } from '../../schema/coerce.ts';
 import type { Place } from '../../schema/compare.ts';
 import { isolate, type Tightening } from '../../schema/constraints.ts';
@@ -36,17 +37,20 @@ export function validationRule(
     kind: 'validation',
     action: 'deny-if-used',
     advice: ADVICE,
-    *onUpdate({ versions }) {
-      for (const { name: version, after, changed } of versions) {
+    *onUpdate(update) {
+      for (const { name: version, after, changed } of update.versions) {
         if (!after.served) continue;
+        const fullest = fullestView(update.before, update.after, version);
         for (const place of changed) {
           if (!hasKeyword(place.after) && !hasKeyword(place.before)) continue;
+          // Only the version itself shows its own apiVersion.
+          const view = !place.parent || place.step === 'apiVersion' ? version : fullest;
           for (const { field, verb = 'rejects', prepare, silent, ...rest } of inspect(place)) {
             yield {
               ...rest,
               version,
               path: formatPath(field === undefined ? place : { parent: place, step: field }),
-              probe: prepare && { version, path: place, verb, prepare },
+              probe: prepare && { version: view, path: place, verb, prepare },
               // Declaring free-form content is reported once, by a data rule.
               silent: place.before.schema === FREE_FORM ? 'unless-used' : silent,
             };
@@ -63,7 +67,7 @@ export function rejectedBy(place: Place, { summary, before, after }: Tightening)
     summary,
     async prepare({ validator }) {
       const [passedBefore, passesAfter] = await Promise.all([validator(before), validator(after)]);
-      return (value) => !passesAfter(coerce(value, place.after)) && passedBefore(value);
+      return (value) => !passesAfter(coerce(value, place.after)) && passedBefore(coerce(value, place.before));
     },
   };
 }
