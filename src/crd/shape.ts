@@ -6,7 +6,9 @@ import type { Crd } from './types.ts';
 export class MalformedCrd extends Error {}
 
 /** The API server reads no JSON nested deeper than this. */
-export const MAX_SCHEMA_DEPTH = 10_000;
+const MAX_SCHEMA_DEPTH = 10_000;
+/** Each field can become a finding. It takes nine bytes or more, and a CRD has at most 3 MiB. */
+const MAX_FIELDS = 350_000;
 
 const isString = (value: unknown): value is string => typeof value === 'string';
 const isBoolean = (value: unknown): boolean => typeof value === 'boolean';
@@ -53,13 +55,17 @@ export function assertCrd(value: unknown): asserts value is Crd {
 
   const versions = required(spec['versions'], 'spec.versions', 'list') as unknown[];
   if (versions.length === 0) throw new MalformedCrd('spec.versions must not be empty');
-  versions.forEach((version, index) => assertVersion(version, `spec.versions[${index}]`));
+  let fields = 0;
+  for (const [index, version] of versions.entries())
+    fields += assertVersion(version, `spec.versions[${index}]`);
+  if (fields > MAX_FIELDS) throw new MalformedCrd(`its schemas declare more than ${MAX_FIELDS} fields`);
 
   const status = optional(crd['status'], 'status', 'schema') as JsonObject | undefined;
   optional(status?.['storedVersions'], 'status.storedVersions', 'names');
 }
 
-function assertVersion(value: unknown, where: string): void {
+/** Returns how many fields the version declares. */
+function assertVersion(value: unknown, where: string): number {
   const version = required(value, where, 'schema') as JsonObject;
   required(version['name'], `${where}.name`, 'string');
   for (const key of ['served', 'storage']) optional(version[key], `${where}.${key}`, 'boolean');
@@ -69,7 +75,7 @@ function assertVersion(value: unknown, where: string): void {
   }
   const holder = optional(version['schema'], `${where}.schema`, 'schema') as JsonObject | undefined;
   const root = holder?.['openAPIV3Schema'];
-  if (root != null) assertSchema(root, `${where}.schema.openAPIV3Schema`);
+  return root == null ? 0 : assertSchema(root, `${where}.schema.openAPIV3Schema`);
 }
 
 interface Pending {
@@ -79,7 +85,8 @@ interface Pending {
   depth: number;
 }
 
-function assertSchema(root: unknown, where: string): void {
+function assertSchema(root: unknown, where: string): number {
+  let fields = 0;
   const stack: Pending[] = [{ node: root, parent: undefined, name: where, depth: 1 }];
   for (let at = stack.pop(); at; at = stack.pop()) {
     const { node } = at;
@@ -95,12 +102,16 @@ function assertSchema(root: unknown, where: string): void {
       if (!test(value)) throw new MalformedCrd(`${locate(at)}.${keyword} must be ${description}`);
       if (shape === 'schema-map' || shape === 'schema-list') {
         const children = value as JsonObject;
-        for (const name in children) stack.push({ node: children[name], parent: at, name, depth });
+        for (const name in children) {
+          if (shape === 'schema-map' && ++fields > MAX_FIELDS) return fields;
+          stack.push({ node: children[name], parent: at, name, depth });
+        }
       } else if ((shape === 'schema' || shape === 'schema-or-boolean') && isObject(value)) {
         stack.push({ node: value, parent: at, name: keyword, depth });
       }
     }
   }
+  return fields;
 }
 
 function locate(pending: Pending): string {

@@ -8,6 +8,8 @@ export const MAX_FILE_BYTES = 128 * 2 ** 20;
 const MAX_DEPTH = 1500;
 /** How much a document may grow by its aliases. A CRD of 3 MiB has fewer values than this. */
 const MAX_ALIASED_VALUES = 2_000_000;
+/** A long string counts as many values, since each of its aliases may be written out. */
+const CHARACTERS_PER_VALUE = 16;
 
 /** The text of a file, by its byte-order mark or else as UTF-8. */
 export function decodeText(bytes: Uint8Array): string {
@@ -37,13 +39,14 @@ export function parseDocuments(text: string, source: string, schema: Schema): un
 /** Files that were joined keep their byte-order marks, and `jq` prints JSON values one after another. */
 function asOneStream(text: string): string {
   const unmarked = text.includes('\ufeff') ? text.replace(/^\ufeff/gm, '') : text;
-  return unmarked.startsWith('{') ? unmarked.replace(/(?<=\}\r?\n)(?=\{)/g, '--- ') : unmarked;
+  return /^\s*\{/.test(unmarked) ? unmarked.replace(/(\}[\r\n]+)(?=\{)/g, '$1--- ') : unmarked;
 }
 
 /** Aliases share their target, so parsing is cheap, but walking a nest of them takes exponential time. */
 function assertModestExpansion(documents: unknown[], textLength: number): void {
   const sizes = new Map<object, number>();
   const sizeOf = (value: unknown): number => {
+    if (typeof value === 'string') return 1 + Math.floor(value.length / CHARACTERS_PER_VALUE);
     if (typeof value !== 'object' || value === null) return 1;
     let size = sizes.get(value);
     if (size === undefined) {

@@ -20,7 +20,7 @@ export function tokensFor(crd: Crd, findings: Finding[], now: number): [string, 
     ({ rule, version, path, summary }) => `${rule.id}\0${version}\0${path}\0${summary}`,
   );
   const hash = createHash('sha256').update(`${metadata.name}\0${metadata.uid}\0${metadata.generation}\n`);
-  hash.update(lines.sort().join('\n'));
+  for (const line of lines.sort()) hash.update(`${line}\n`);
   if (findings.some(({ rule }) => rule.id === storedVersionUnmigrated.id)) hash.update(lastTrimOf(crd));
   const period = Math.floor(now / PERIOD_MS);
   const tokenIn = (at: number): string => hash.copy().update(`\n${at}`).digest('hex').slice(0, 12);

@@ -18,9 +18,10 @@ export interface Path {
 export const ROOT: Path = { parent: undefined, step: '' };
 
 export function formatPath(path: Path): string {
-  let text = '';
-  for (let at = path; at.parent; at = at.parent) text = formatStep(at.step) + text;
-  return text || '.';
+  // Joined once: adding step by step would keep a string for every prefix of a deep path.
+  const steps: string[] = [];
+  for (let at = path; at.parent; at = at.parent) steps.push(formatStep(at.step));
+  return steps.reverse().join('') || '.';
 }
 
 function formatStep(step: Step): string {

@@ -2,13 +2,10 @@ import type { Server, ServerOptions } from 'node:https';
 import type { TLSSocket } from 'node:tls';
 import { fastify, type FastifyInstance, type onRequestHookHandler } from 'fastify';
 import type { Logger } from 'pino';
-import { MalformedReview } from './admission-review.ts';
+import { MAX_BODY_BYTES, parseBody } from './body.ts';
 import { type CallerRules, refusalOf } from './callers.ts';
 import type { Guard } from './guard.ts';
 import { Intake, type Ticket } from './intake.ts';
-
-/** A review holds two CRDs of up to 3 MiB each, which grow when Go escapes `<`, `>` and `&` as six characters. */
-export const MAX_BODY_BYTES = 16 * 2 ** 20;
 
 /** The API server's default and its maximum. */
 const DEFAULT_TIMEOUT_S = 10;
@@ -40,10 +37,9 @@ export function createApp(
   app.removeAllContentTypeParsers();
   app.addContentTypeParser('application/json', { parseAs: 'buffer' }, (_request, body, done) => {
     try {
-      done(null, JSON.parse(body.toString()));
-    } catch {
-      // The parser's message would quote the body.
-      done(new MalformedReview('the body is not valid JSON'));
+      done(null, parseBody(body as Buffer));
+    } catch (error) {
+      done(error as Error);
     }
   });
 

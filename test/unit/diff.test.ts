@@ -72,6 +72,7 @@ describe('files as people save them give the same result', () => {
     ['tags in another document', `a: !!binary YQ==\nb: !Ref { c: d }\n---\n${yaml}`],
     ['joined files with marks', `a: b\n---\n\ufeff${dump({ kind: wide.kind, ...wide })}`],
     ['a stream of JSON', `{"kind":"ConfigMap"}\n${JSON.stringify(wide, undefined, 2)}\n{}\n`],
+    ['JSON values between blank lines', `\n{"kind":"ConfigMap"}\n\n${JSON.stringify(wide)}\n`],
     ['a stale status', dump({ ...wide, status: { storedVersions: ['v0'] } })],
     ['yes for true', yaml.replaceAll(': true', ': yes')],
   ])('%s', async (name, content) =>
@@ -104,6 +105,7 @@ describe('bad input gets exit status 2 and its cause', () => {
     ['unstored', dump(wide).replace('storage: true', 'storage: false'), /exactly one version/],
     ['patch', dump({ ...wide, spec: { conversion: {} } }), /kustomize patch/],
     ['aliases', ['l0: &l0 [a]', ...bomb].join('\n'), /aliases expand/],
+    ['long', `a: &a ${'x'.repeat(100_000)}\nb: [${'*a, '.repeat(1000)}]`, /aliases expand/],
     ['cycle', 'a: &a [*a]', /cycle.yaml/],
     ['deep', '['.repeat(100_000), /deep.yaml.*nesting/],
   ])('%s', async (name, content, message) => {
