@@ -62,7 +62,7 @@ export function isLater(one: string | undefined, other: string | undefined): boo
   return isNumber(one) && isNumber(other) && BigInt(one ?? 0) > BigInt(other ?? 0);
 }
 
-export function inOrder(one: StorageRecord, other: StorageRecord): [StorageRecord, StorageRecord] {
+function inOrder(one: StorageRecord, other: StorageRecord): [StorageRecord, StorageRecord] {
   const isAhead =
     one.generation - other.generation || Number(isLater(one.resourceVersion, other.resourceVersion));
   return isAhead > 0 ? [other, one] : [one, other];

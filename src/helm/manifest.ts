@@ -14,7 +14,7 @@ const IS_OF_CRD_KIND = /^kind[ \t]*:[ \t]*["']?CustomResourceDefinition/m;
 const MAX_DOCUMENT_VALUES = 300_000;
 
 /** The documents of a release that may be CRDs, split as Helm splits them. The rest are never parsed. */
-export function crdDocuments(manifest: string): string[] {
+function crdDocuments(manifest: string): string[] {
   if (!manifest.includes(CRD_KIND)) return [];
   return manifest.split(/^---/m).filter((document) => NAMES_CRD_KIND.test(document));
 }

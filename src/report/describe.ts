@@ -10,7 +10,7 @@ const MAX_PATH = 240;
 const MAX_NAMES = 320;
 
 /** `field-removed v1 .spec.size` */
-export function describePlace({ rule, version, path }: Finding): string {
+function describePlace({ rule, version, path }: Finding): string {
   return rule.id + (version ? ` ${clip(version, 63)}` : '') + (path ? ` ${clip(path, MAX_PATH)}` : '');
 }
 
@@ -26,7 +26,7 @@ export function describeJudgement(judgement: Judgement): string {
   return `${describePlace(judgement.finding)}: ${describeOutcome(judgement)}`;
 }
 
-export function describeEvidence(
+function describeEvidence(
   evidence: Evidence,
   { verb, stopsEarly }: Pick<Probe, 'verb' | 'stopsEarly'>,
 ): string {
