@@ -5,7 +5,7 @@ import { compileCelRule } from '../../src/schema/cel/index.ts';
 import { isTransitionRule, normalizeRuleText } from '../../src/schema/cel/transition.ts';
 import { specJudge } from '../e2e/spec-judge.ts';
 import { corpusProjects, corpusReleases, readCorpus } from '../harness/corpus.ts';
-import { startControlPlane, type ControlPlane } from '../harness/index.ts';
+import { CRDS, objectOf, testCrd, startControlPlane, type ControlPlane } from '../harness/index.ts';
 
 const VALUES_PER_RULE = 200;
 
@@ -140,7 +140,16 @@ test('the API server gives the same verdicts', async () => {
     `rule${i}`,
     { ...shape, 'x-kubernetes-validations': [{ rule, message: `broke-${i}.` }] },
   ]);
-  const judge = await specJudge(plane, Object.fromEntries(properties));
+  // An older API server lacks some functions, such as isIP, and refuses the rules that call them.
+  const draft = testCrd({ spec: objectOf(Object.fromEntries(properties)) });
+  const causes = (await plane.api('POST', `${CRDS}?dryRun=All`, draft)).body.details?.causes ?? [];
+  const tooNew = new Set(
+    causes
+      .filter(({ message }) => message.includes('undeclared reference'))
+      .map(({ field }) => /rule\d+/.exec(field)![0]),
+  );
+  expect(tooNew.size).toBeLessThan(5);
+  const judge = await specJudge(plane, Object.fromEntries(properties.filter(([name]) => !tooNew.has(name))));
   const disagreements: string[] = [];
   for (let round = 0; round < VALUES_PER_RULE; round++) {
     const complaints = await judge(
@@ -148,6 +157,7 @@ test('the API server gives the same verdicts', async () => {
     );
     expect(complaints.filter((complaint) => !/broke-\d+\.$/.test(complaint))).toEqual([]);
     trials.forEach(({ rule, values, verdicts }, i) => {
+      if (tooNew.has(`rule${i}`)) return;
       const expected = complaints.some((complaint) => complaint.endsWith(`broke-${i}.`)) ? 'fail' : 'pass';
       if (![expected, 'unknown'].includes(verdicts[round]!)) {
         disagreements.push(`${rule} should ${expected} on ${JSON.stringify(values[round])}`);
