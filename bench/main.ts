@@ -5,7 +5,8 @@ import { benchCommands } from './commands.ts';
 import { benchDiff } from './diff.ts';
 import { benchEvidence } from './evidence.ts';
 import { releasePairs } from './inputs.ts';
-import { benchGate, benchMemory, benchReviews } from './reviews.ts';
+import { benchMemory, benchStorm } from './memory.ts';
+import { benchGate, benchReviews } from './reviews.ts';
 
 async function onCluster(work: (plane: ControlPlane) => Promise<void>) {
   const plane = await startControlPlane();
@@ -17,6 +18,7 @@ const PARTS: Record<string, () => Promise<void>> = {
   diff: () => benchDiff(pairs, options.peerCommand),
   gate: () => onCluster(benchGate),
   memory: () => onCluster((plane) => benchMemory(plane, pairs)),
+  storm: () => onCluster((plane) => benchStorm(plane, pairs)),
   evidence: () => onCluster(benchEvidence),
   commands: benchCommands,
 };

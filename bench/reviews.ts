@@ -1,6 +1,5 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { gzipSync } from 'node:zlib';
 import { dump } from 'js-yaml';
 import {
@@ -8,7 +7,6 @@ import {
   freePort,
   type Guard,
   httpsClient,
-  installCrd,
   ok,
   PROJECT_ROOT,
   type Send,
@@ -17,7 +15,7 @@ import {
   testReview,
 } from '../test/harness/index.ts';
 import { type Pair, sampleSizes } from './inputs.ts';
-import { ms, race, ratio, residentMiB, table } from './measure.ts';
+import { ms, race, ratio, table } from './measure.ts';
 
 export interface PeerServer {
   peerUrl?: string;
@@ -130,24 +128,4 @@ export async function benchGate(plane: ControlPlane) {
     row(String(workloads), ms(least.median), ms(mine.median), ratio(mine.median, least.median));
   }
   await Promise.all([guard.stop(), floor.stop()]);
-}
-
-/** V8 gives memory back after about 100 s of quiet. */
-const REST_MS = 120_000;
-
-export async function benchMemory(plane: ControlPlane, pairs: Pair[]) {
-  const { older, newer } = sampleSizes(pairs)[0]!;
-  await installCrd(plane, newer);
-  const guard = await startGuard({ plane });
-  const bodies = [reviewBody(newer, newer), reviewBody(older, newer), reviewBody(newer, older)];
-  const row = table('Resident memory', 'After', 'MiB');
-  await sleep(3000);
-  row('start', String(residentMiB(guard.pid)));
-  for (let sent = 1; sent <= 40_000; sent++) {
-    await post(guard.request, '/validate', bodies[sent % bodies.length]!)();
-    if (sent % 10_000 === 0) row(`${sent} reviews`, String(residentMiB(guard.pid)));
-  }
-  await sleep(REST_MS);
-  row('two minutes of rest', String(residentMiB(guard.pid)));
-  await guard.stop();
 }
