@@ -174,6 +174,9 @@ describe('helm-downgrade', () => {
     ['helm.sh/chart', 'app-1.2.0_abc', 'app-1.1.0_def'],
     ['app.kubernetes.io/version', 'v1.10', '1.9'],
     ['app.kubernetes.io/version', '2024.10.01', '2024.09.30'],
+    ['app.kubernetes.io/version', '24.3.2.23', '24.3.2.9'],
+    ['app.kubernetes.io/version', '24.8.1', '23.3.1.5'],
+    ['app.kubernetes.io/version', '2.10.0.Final', '2.9.1.Final'],
     ['operator.prometheus.io/version', '0.79.0', '0.74.0'],
     ['gateway.networking.k8s.io/bundle-version', 'v1.2.0', 'v1.2.0-rc1'],
   ])('%s from %s to %s, and not the other way', async (key, from, to) => {
