@@ -1,6 +1,7 @@
 #!/usr/bin/env node
 import { Command, CommanderError } from 'commander';
 import manifest from '../../package.json' with { type: 'json' };
+import type { KubeError } from '../kube/errors.ts';
 import { plain } from '../report/text.ts';
 import { defineApply } from './apply.ts';
 import { defineCheck } from './check.ts';
@@ -39,8 +40,12 @@ process.stdout.on('error', (error: NodeJS.ErrnoException) => {
   if (error.code !== 'EPIPE') fail(error);
 });
 
-function fail(error: Error): never {
-  process.stderr.write(`crd-guard: ${error.message.split('\n').map(plain).join('\n  ')}\n`);
+function fail({ message, status }: Error & Partial<KubeError>): never {
+  const isShutOut = status === 0 || status === 401;
+  const text = isShutOut
+    ? `${message}. Check the connection and your login, or choose another cluster with --context.`
+    : message;
+  process.stderr.write(`crd-guard: ${text.split('\n').map(plain).join('\n  ')}\n`);
   process.exit(EXIT.couldNotRun);
 }
 

@@ -28,11 +28,6 @@ export async function* selectCrds(
       yield* items;
     }
   } catch (error) {
-    if (hasStatus(error, 0, 401)) {
-      throw new Error(
-        `${error.message}\nCheck the cluster and your login, or choose another with --context.`,
-      );
-    }
     if (hasStatus(error, 403)) {
       throw new Error(`${error.message}\nAsk for permission to get and list customresourcedefinitions.`);
     }

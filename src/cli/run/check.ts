@@ -83,8 +83,6 @@ function suggestRelease({ templated }: Proposal, live: Map<string, Crd>, progres
 }
 
 function explain(error: Error): never {
-  if (hasStatus(error, 0))
-    throw new Error(`${error.message}. Check the connection, --kubeconfig and --context.`);
   if (hasStatus(error, 401))
     throw new Error('the cluster refused your credentials (Unauthorized). Log in again.');
   if (!hasStatus(error, 403)) throw error;
