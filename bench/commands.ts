@@ -10,11 +10,12 @@ import {
   testCrd,
   tool,
 } from '../test/harness/index.ts';
-import { command, elapsed, ms, race, ratio, table } from './measure.ts';
+import { command, elapsed, mebibytesIn, ms, race, ratio, table } from './measure.ts';
 import { crdWithObjects, listAll, specSchema } from './objects.ts';
 
-const PRINT_PEAK =
-  'data:text/javascript,process.on("exit",()=>console.error("peak",process.resourceUsage().maxRSS))';
+/** Not `maxRSS`, which starts at the size of the parent process. */
+const PRINT_STATUS =
+  'data:text/javascript,import fs from "node:fs";process.on("exit",()=>console.error(fs.readFileSync("/proc/self/status","utf8")))';
 
 /** The usual size of a cluster, and ten times that. All objects are in one CRD. */
 const SIZES = [
@@ -43,10 +44,10 @@ export async function benchCommands() {
         const { stderr } = await command(
           args[0] === 'check' ? [1] : [0],
           process.execPath,
-          ['--import', PRINT_PEAK, CLI, ...args],
+          ['--import', PRINT_STATUS, CLI, ...args],
           { env },
         );
-        peak = String(Math.round(Number(/peak (\d+)/.exec(stderr)![1]) / 1024));
+        peak = String(mebibytesIn(stderr, 'VmHWM'));
       };
     const report = (name: string, time: number, baselineName: string, baseline: number) =>
       row(

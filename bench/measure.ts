@@ -46,7 +46,11 @@ export async function command(statuses: number[], program: string, args: string[
 
 /** A process's resident memory now, or at its peak. Linux only. */
 export function residentMiB(pid: number, field: 'VmRSS' | 'VmHWM' = 'VmRSS'): number {
-  const [, kibibytes] = new RegExp(`${field}:\\s+(\\d+)`).exec(readFileSync(`/proc/${pid}/status`, 'utf8'))!;
+  return mebibytesIn(readFileSync(`/proc/${pid}/status`, 'utf8'), field);
+}
+
+export function mebibytesIn(processStatus: string, field: 'VmRSS' | 'VmHWM'): number {
+  const [, kibibytes] = new RegExp(`${field}:\\s+(\\d+)`).exec(processStatus)!;
   return Math.round(Number(kibibytes) / 1024);
 }
 
