@@ -102,7 +102,7 @@ hostNetwork: false
 # More flags for `crd-guard serve`.
 extraArgs: []
 
-# The request covers ordinary traffic, and the limit a storm of the largest CRDs (see docs/operations.md).
+# The request covers ordinary traffic, and the limit a storm of the largest CRDs (see docs/performance.md).
 # There is no CPU limit: a throttled review misses its deadline.
 resources:
   requests:
