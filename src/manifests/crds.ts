@@ -2,6 +2,7 @@ import { assertCrd, MalformedCrd } from '../crd/shape.ts';
 import type { Crd } from '../crd/types.ts';
 import { isObject, type JsonObject, sameJson } from '../schema/json.ts';
 import { readSources, type Source } from './files.ts';
+import { parseJsonObject } from './json.ts';
 import { KUBECTL_YAML } from './scalars.ts';
 import { parseDocuments } from './yaml.ts';
 
@@ -42,11 +43,13 @@ export function crdsIn(sources: Source[]): Map<string, Crd> {
 
 function parseCrds(source: Source): Crd[] {
   try {
-    return parseDocuments(source.text, source.name, KUBECTL_YAML)
+    const json = parseJsonObject(source.text, source.name);
+    return (json ? [json] : parseDocuments(source.text, source.name, KUBECTL_YAML))
       .flatMap(unwrapLists)
       .filter((manifest) => manifest['kind'] === CRD_KIND)
       .map((manifest) => asCrd(manifest, source));
   } catch (error) {
+    if (error instanceof RangeError) throw new Error(`${source.name}: its nesting is too deep to follow`);
     // Descriptions quote templates too, so braces count only once the file has failed, and outside strings.
     const action = /^(?:[ \t]*(?:- )?|[^\n'"#]*?:[ \t]+)\{\{/m.exec(source.text);
     if (!action) throw error;

@@ -107,6 +107,8 @@ describe('bad input gets exit status 2 and its cause', () => {
     ['aliases', ['l0: &l0 [a]', ...bomb].join('\n'), /aliases expand/],
     ['long', `a: &a ${'x'.repeat(100_000)}\nb: [${'*a, '.repeat(1000)}]`, /aliases expand/],
     ['cycle', 'a: &a [*a]', /cycle.yaml/],
+    ['deep-json', `{"items":${'['.repeat(100_000)}${']'.repeat(100_000)}}`, /deep-json.yaml.*nesting/],
+    ['lists', `${'{"items":['.repeat(4900)}${']}'.repeat(4900)}`, /lists.yaml: (its nesting|holds no)/],
     ['deep', '['.repeat(100_000), /deep.yaml.*nesting/],
   ])('%s', async (name, content, message) => {
     const { code, stdout, stderr } = await runCli(['diff', OLD, file(`${name}.yaml`, content)]);
@@ -123,6 +125,19 @@ describe('bad input gets exit status 2 and its cause', () => {
   ])('%j', async (args, message) => {
     expect(await runCli(args)).toMatchObject({ code: 2, stderr: expect.stringContaining(message) });
   });
+});
+
+test('JSON may nest as deep as the API server allows, and break its lines anywhere', async () => {
+  const nested = (leaf: object) =>
+    JSON.stringify(crd({ deep: { here: 1 } }))
+      .replace('{"here":1}', '{"properties":{"a":'.repeat(4900) + JSON.stringify(leaf) + '}}'.repeat(4900))
+      .replace('"kind":', '"kind"\n:');
+  const before = file('deep-old.json', nested({ properties: { gone: { type: 'string' } } }));
+  const { code, stdout } = await runCli(['diff', before, file('deep-new.json', nested({})), '-o', 'json']);
+  expect(code).toBe(1);
+  expect(JSON.parse(stdout).findings).toMatchObject([
+    { rule: 'field-removed', path: `.spec.deep${'.a'.repeat(4900)}.gone` },
+  ]);
 });
 
 test('names stay text in a terminal and in Markdown', async () => {

@@ -1,0 +1,25 @@
+/** The API server's own limit. */
+const MAX_DEPTH = 10_000;
+
+/**
+ * The value of a text that is one JSON object. kubectl, too, tries JSON before YAML: a YAML parser refuses some
+ * JSON, cannot follow it as deep as the API server does, and is several times slower.
+ */
+export function parseJsonObject(text: string, source: string): object | undefined {
+  if (!text.trimStart().startsWith('{')) return undefined;
+  let value: object;
+  try {
+    value = JSON.parse(text) as object;
+  } catch {
+    return undefined;
+  }
+  for (let level = [value], depth = 1; level.length > 0; depth++) {
+    if (depth > MAX_DEPTH) throw new Error(`${source}: its nesting exceeds the limit of ${MAX_DEPTH} levels`);
+    level = level.flatMap((parent) => Object.values(parent).filter(isContainer));
+  }
+  return value;
+}
+
+function isContainer(value: unknown): value is object {
+  return typeof value === 'object' && value !== null;
+}
