@@ -9,11 +9,7 @@ const MAX_REQUESTS = 8;
 
 /** Runs a request for each item, a few at a time. After a failure no more are started. */
 export function forEachRequest<T>(items: T[], request: (item: T) => Promise<void>): Promise<void> {
-  // Unlike an array's iterator, a generator ends for all when one request fails.
-  function* queue(): Generator<T> {
-    yield* items;
-  }
-  return concurrently(queue(), MAX_REQUESTS, request);
+  return concurrently(items, MAX_REQUESTS, request);
 }
 
 /** Those of the named CRDs that exist. */

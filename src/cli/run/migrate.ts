@@ -35,7 +35,7 @@ export async function runMigrate(names: string[], options: MigrateFlags): Promis
     hasWaited = true;
   };
   const migrator = new Migrator(client, { policy, dryRun, concurrency, onProgress, onWait });
-  await concurrently(sightings.values(), CRDS_AT_ONCE, async (sighting) => {
+  await concurrently(sightings, CRDS_AT_ONCE, async (sighting) => {
     results.push(await migrator.migrate(sighting));
   });
   progress.clear();
