@@ -6,7 +6,7 @@ import type { Crd } from './types.ts';
 export class MalformedCrd extends Error {}
 
 /** The API server reads no JSON nested deeper than this. */
-const MAX_SCHEMA_DEPTH = 10_000;
+export const MAX_JSON_DEPTH = 10_000;
 /** Each field can become a finding. It takes nine bytes or more, and a CRD has at most 3 MiB. */
 const MAX_FIELDS = 350_000;
 
@@ -92,8 +92,8 @@ function assertSchema(root: unknown, where: string): number {
     const { node } = at;
     const depth = at.depth + 1;
     if (!isObject(node)) throw new MalformedCrd(`${locate(at)} must be an object`);
-    if (at.depth > MAX_SCHEMA_DEPTH)
-      throw new MalformedCrd(`${where} nests deeper than ${MAX_SCHEMA_DEPTH} levels`);
+    if (at.depth > MAX_JSON_DEPTH)
+      throw new MalformedCrd(`${where} nests deeper than ${MAX_JSON_DEPTH} levels`);
     for (const keyword in node) {
       const shape = KEYWORDS.get(keyword);
       const value = node[keyword];

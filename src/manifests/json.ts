@@ -1,5 +1,4 @@
-/** The API server's own limit. */
-const MAX_DEPTH = 10_000;
+import { MAX_JSON_DEPTH } from '../crd/shape.ts';
 
 /**
  * The value of a text that is one JSON object. kubectl, too, tries JSON before YAML: a YAML parser refuses some
@@ -14,7 +13,8 @@ export function parseJsonObject(text: string, source: string): object | undefine
     return undefined;
   }
   for (let level = [value], depth = 1; level.length > 0; depth++) {
-    if (depth > MAX_DEPTH) throw new Error(`${source}: its nesting exceeds the limit of ${MAX_DEPTH} levels`);
+    if (depth > MAX_JSON_DEPTH)
+      throw new Error(`${source}: its nesting exceeds the limit of ${MAX_JSON_DEPTH} levels`);
     level = level.flatMap((parent) => Object.values(parent).filter(isContainer));
   }
   return value;
