@@ -75,6 +75,8 @@ async function runTrial(crd: Crd, trial: Trial, { client, eachObject }: LossChec
     const read = (options?: RequestOptions): Promise<KubeObject | undefined> =>
       client.find<KubeObject>(path, options).catch((error: unknown) => {
         if (!(error instanceof KubeError) || error.status === 0) throw error;
+        // Such a refusal is about this object alone, while a 429 or a server error would meet the rest too.
+        if (trial.isPrecaution && error.status < 500 && error.status !== 429) return undefined;
         throw new TrialRefused(
           `could not try the conversion of ${name} in ${version}: the API server answered ${error.status}`,
         );

@@ -60,6 +60,21 @@ async function switched(amount: number, options?: object) {
   return made;
 }
 
+async function refuseWritesThroughV1(crd: any, name: string) {
+  const base = '/apis/admissionregistration.k8s.io/v1';
+  const metadata = { name: crd.spec.group };
+  const resourceRules = [
+    { apiGroups: [crd.spec.group], apiVersions: ['v1'], resources: ['*'], operations: ['UPDATE'] },
+  ];
+  const validations = [{ expression: `object.metadata.name != '${name}'` }];
+  const policy = { matchConstraints: { matchPolicy: 'Exact', resourceRules }, validations };
+  await ok(plane.api('POST', `${base}/validatingadmissionpolicies`, { metadata, spec: policy }));
+  const binding = { policyName: metadata.name, validationActions: ['Deny'] };
+  await ok(plane.api('POST', `${base}/validatingadmissionpolicybindings`, { metadata, spec: binding }));
+  const path = `/apis/${crd.spec.group}/v1/namespaces/default/widgets/${name}?dryRun=All`;
+  await eventually(async () => (await plane.api('PATCH', path, {})).status === 422);
+}
+
 describe.concurrent('migrate', () => {
   test('moves every object straight after a switch, and server-side apply works after the drop', async () => {
     const { crd, names } = await widgets(plane, 3);
@@ -245,9 +260,13 @@ describe.concurrent('migrate', () => {
         };
       });
       await switchTo(plane, crd, 'v2');
-      if (isTrimmed) await ok(handTrim(plane, crd));
+      if (isTrimmed) {
+        await ok(handTrim(plane, crd));
+        // One object that cannot be tried must not end the check of those after it.
+        await refuseWritesThroughV1(crd, 'w0');
+      }
 
-      expect(await migrate(crd)).toMatchObject({
+      expect(await migrate(crd, ['--concurrency', '1'])).toMatchObject({
         code: 1,
         stdout: expect.stringMatching(/\.spec\.color.*\(default\/w1\)/),
       });
