@@ -1,6 +1,6 @@
 import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
-import { readCrds } from '../src/manifests/crds.ts';
+import { readCrds } from '../src/sources/crds.ts';
 import { seededRandom } from '../test/differential/random.ts';
 import { testCrd } from '../test/harness/fixtures.ts';
 

@@ -45,7 +45,7 @@ const leaveOnDemand: Plugin = {
 
 rmSync('dist', { recursive: true, force: true });
 // Start-up is most of what a small `diff` takes, so it and the entry are one file each. The rest share chunks.
-const whole = { 'crd-guard': 'src/cli/main.ts', 'cli-run-diff': 'src/cli/run/diff.ts' };
+const whole = { 'crd-guard': 'src/cli/main.ts', 'commands-diff': 'src/commands/diff.ts' };
 await bundle({ entryPoints: whole, plugins: [leaveOnDemand] });
 const shared = Object.entries(onDemand).filter(([name]) => !(name in whole));
 await bundle({ entryPoints: Object.fromEntries(shared), splitting: true });

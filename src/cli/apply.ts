@@ -27,7 +27,7 @@ export function defineApply(program: Command): void {
       '\nExamples:\n  crd-guard apply config/crd/\n  crd-guard apply nginx-stable/nginx-ingress --version 2.1.0 --release nginx -n ingress',
     )
     .action(async (location: string, options: ApplyOptions) => {
-      const { runApply } = await import('./run/apply.ts');
+      const { runApply } = await import('../commands/apply.ts');
       await runApply(location, options);
     });
 }

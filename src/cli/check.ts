@@ -82,7 +82,7 @@ export function defineCheck(program: Command): void {
       '\nExamples:\n  crd-guard check config/crd/\n  crd-guard check kedacore/keda --version 2.14.2 --release keda -n keda -f values.yaml',
     )
     .action(async (location: string, options: CheckOptions) => {
-      const { runCheck } = await import('./run/check.ts');
+      const { runCheck } = await import('../commands/check.ts');
       await runCheck(location, options);
     });
 }

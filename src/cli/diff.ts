@@ -14,7 +14,7 @@ export function defineDiff(program: Command): void {
       '\nExample:\n  kubectl get crd widgets.example.com -o yaml | crd-guard diff - crds/',
     )
     .action(async (before: string, after: string, options: ReportOptions) => {
-      const { runDiff } = await import('./run/diff.ts');
+      const { runDiff } = await import('../commands/diff.ts');
       await runDiff(before, after, options);
     });
 }

@@ -18,7 +18,7 @@ export function defineHistory(program: Command): void {
   withGuard(history, 'only these CRDs')
     .addHelpText('after', '\nExample:\n  crd-guard history --since 30d --exceptions > policy.yaml')
     .action(async (options: HistoryOptions) => {
-      const { runHistory } = await import('./run/history.ts');
+      const { runHistory } = await import('../commands/history.ts');
       await runHistory(options);
     });
 }

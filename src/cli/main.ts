@@ -2,7 +2,7 @@
 import { Command, CommanderError } from 'commander';
 import manifest from '../../package.json' with { type: 'json' };
 import type { KubeError } from '../kube/errors.ts';
-import { plain } from '../report/text.ts';
+import { plain } from '../util/text.ts';
 import { defineApply } from './apply.ts';
 import { defineCheck } from './check.ts';
 import { defineDiff } from './diff.ts';

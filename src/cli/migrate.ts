@@ -22,7 +22,7 @@ export function defineMigrate(program: Command): void {
     .addHelpText('after', '\nExample:\n  crd-guard migrate widgets.example.com --dry-run')
     .action(async (names: string[], options: MigrateFlags, command: Command) => {
       if (names.length > 0 === Boolean(options.all)) command.error('error: give either CRD names or --all');
-      const { runMigrate } = await import('./run/migrate.ts');
+      const { runMigrate } = await import('../commands/migrate.ts');
       await runMigrate(names, options);
     });
 }

@@ -39,6 +39,6 @@ export function withCluster(command: Command): Command {
 
 export async function loadPolicy({ policy }: PolicyOptions): Promise<Policy> {
   if (policy === undefined) return DEFAULT_POLICY;
-  const { readPolicy } = await import('../manifests/policy-file.ts');
+  const { readPolicy } = await import('../sources/policy-file.ts');
   return readPolicy(policy);
 }

@@ -26,14 +26,14 @@ export function definePause(program: Command): void {
       "\nExample:\n  crd-guard pause --for 1h --crd '*.keda.sh' --reason 'rolling KEDA back'",
     )
     .action(async (options: PauseOptions) => {
-      const { runPause } = await import('./run/pause.ts');
+      const { runPause } = await import('../commands/pause.ts');
       await runPause(options);
     });
 
   withGuard(program.command('resume'), 'only the pauses whose own glob this matches')
     .description('end pauses before their time')
     .action(async (options: GuardOptions) => {
-      const { runResume } = await import('./run/pause.ts');
+      const { runResume } = await import('../commands/pause.ts');
       await runResume(options);
     });
 }

@@ -1,4 +1,4 @@
-import { clip, plain } from '../report/text.ts';
+import { clip, plain } from '../util/text.ts';
 
 const TERMINAL_INTERVAL_MS = 100;
 const LOG_INTERVAL_MS = 3000;

@@ -10,7 +10,7 @@ export function defineScan(program: Command): void {
     .argument('[crd...]', 'full names of CRDs (default: all)')
     .addHelpText('after', '\nExample:\n  crd-guard scan --fail-on warn')
     .action(async (names: string[], options: ClusterOptions & ReportOptions) => {
-      const { runScan } = await import('./run/scan.ts');
+      const { runScan } = await import('../commands/scan.ts');
       await runScan(names, options);
     });
 }

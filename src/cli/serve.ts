@@ -1,6 +1,6 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { MILLISECOND, parseGoDuration } from '../schema/formats/time.ts';
-import type { Mode } from '../server/feature.ts';
+import type { Mode } from '../admission/feature.ts';
 import { type PolicyOptions, withPolicy } from './options.ts';
 
 export interface ServeOptions extends PolicyOptions {
@@ -66,7 +66,7 @@ export function defineServe(program: Command): void {
     .option('--reader-role <name>', 'ClusterRole to keep at list on the API groups of all CRDs')
     .option('--authorize-releases', 'judge only the CRDs that the sender of a Helm release has rights on')
     .action(async (options: ServeOptions) => {
-      const { runServe } = await import('./run/serve.ts');
+      const { runServe } = await import('../server/serve.ts');
       await runServe(options);
     });
 }

@@ -1,4 +1,4 @@
-import { isObject, type JsonObject, own } from '../schema/json.ts';
+import { isObject, type JsonObject, own } from '../util/json.ts';
 import type { Crd, ManagedFieldsEntry, ObjectMeta } from './types.ts';
 import { storageVersion, storedVersions } from './versions.ts';
 

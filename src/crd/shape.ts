@@ -1,4 +1,4 @@
-import { isObject, type JsonObject } from '../schema/json.ts';
+import { isObject, type JsonObject } from '../util/json.ts';
 import { KEYWORDS, type SchemaShape, type Shape } from '../schema/keywords.ts';
 import type { Crd } from './types.ts';
 

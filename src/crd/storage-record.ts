@@ -1,5 +1,5 @@
 // What is known of the versions that a CRD stored objects in and no longer does.
-import { own } from '../schema/json.ts';
+import { own } from '../util/json.ts';
 import { ownersOf } from './managed-fields.ts';
 import type { Crd, ObjectMeta } from './types.ts';
 import { storageVersion, storedVersions } from './versions.ts';

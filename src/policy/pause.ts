@@ -1,5 +1,5 @@
 import type { Finding } from '../rules/types.ts';
-import { matchesGlob } from './glob.ts';
+import { matchesGlob } from '../util/glob.ts';
 
 /** A span of time in which some CRDs are audited instead of enforced. */
 export interface Pause {

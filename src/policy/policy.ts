@@ -1,6 +1,6 @@
 import type { Action, Finding } from '../rules/types.ts';
 import { isWithin } from '../schema/path.ts';
-import { matchesGlob } from './glob.ts';
+import { matchesGlob } from '../util/glob.ts';
 
 export interface Exception {
   crd?: string;

@@ -2,7 +2,7 @@
 import { denials, isDenied, type Judgement, type Verdict } from '../review/verdict.ts';
 import { condense, type Entry } from './condense.ts';
 import { adviceFor, allowCommand } from './describe.ts';
-import { clip, count } from './text.ts';
+import { clip, count } from '../util/text.ts';
 
 /** Past 4,096 characters in all the API server cuts and drops warnings, and other webhooks need room too. */
 const WARNINGS_BUDGET = 3600;

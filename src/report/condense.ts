@@ -1,6 +1,6 @@
 import type { Judgement } from '../review/verdict.ts';
 import { describeJudgement, describeWaiver } from './describe.ts';
-import { clip, count } from './text.ts';
+import { clip, count } from '../util/text.ts';
 
 /** A judgement with what its line starts with, such as the CRD's name. */
 export interface Entry {

@@ -3,7 +3,7 @@ import { ALLOW_ANNOTATION } from '../review/token.ts';
 import type { Judgement, Verdict, Waiver } from '../review/verdict.ts';
 import { shellWord } from '../rules/shared/commands.ts';
 import type { Finding, Probe } from '../rules/types.ts';
-import { clip, count, plain } from './text.ts';
+import { clip, count, plain } from '../util/text.ts';
 
 const MAX_SUMMARY = 240;
 const MAX_PATH = 240;

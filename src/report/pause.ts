@@ -1,7 +1,7 @@
 import { isDeletion, type Pause } from '../policy/pause.ts';
 import { denials, type Verdict } from '../review/verdict.ts';
 import { shellWord } from '../rules/shared/commands.ts';
-import { clip, plain } from './text.ts';
+import { clip, plain } from '../util/text.ts';
 
 const MAX_GLOBS = 3;
 

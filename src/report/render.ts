@@ -1,5 +1,5 @@
 import type { Report, ReportCrd, ReportFinding } from './report.ts';
-import { count, plain } from './text.ts';
+import { count, plain } from '../util/text.ts';
 
 export const FORMATS = ['text', 'json', 'markdown'] as const;
 export type Format = (typeof FORMATS)[number];

@@ -3,7 +3,7 @@ import type { KubeObject } from '../crd/types.ts';
 import type { Probe, ProbeTools, ValueTest } from '../rules/types.ts';
 import { PathIndex } from '../schema/path-index.ts';
 import type { BlindCause } from './objects.ts';
-import { Pacer } from './pacer.ts';
+import { Pacer } from '../util/pacer.ts';
 
 /** What one probe has found so far. */
 export interface Tally {

@@ -1,7 +1,7 @@
 import { COMBINATORS, stillPasses } from '../schema/combinators.ts';
 import type { Place } from '../schema/compare.ts';
 import { isolate } from '../schema/constraints.ts';
-import { canonicalJson } from '../schema/json.ts';
+import { canonicalJson } from '../util/json.ts';
 import { fieldSlot } from '../schema/slot.ts';
 import type { Schema } from '../schema/types.ts';
 import { rejectedBy, rejectedDefaults, validationRule } from './shared/validation-rule.ts';

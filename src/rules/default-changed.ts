@@ -1,4 +1,4 @@
-import { canonicalJson, sameJson } from '../schema/json.ts';
+import { canonicalJson, sameJson } from '../util/json.ts';
 import { formatPath } from '../schema/path.ts';
 import { FREE_FORM } from '../schema/value-types.ts';
 import type { Rule } from './types.ts';

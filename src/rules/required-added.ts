@@ -1,7 +1,7 @@
 import { coerce } from '../schema/coerce.ts';
 import type { Place } from '../schema/compare.ts';
 import { requiredFields, uniqueBy } from '../schema/constraints.ts';
-import { isObject, own } from '../schema/json.ts';
+import { isObject, own } from '../util/json.ts';
 import { fieldSlot, impliedFields, type Slot } from '../schema/slot.ts';
 import { admits } from '../schema/value-types.ts';
 import { type Rejection, validationRule } from './shared/validation-rule.ts';

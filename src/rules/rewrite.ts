@@ -3,7 +3,7 @@ import type { Crd, CrdVersion } from '../crd/types.ts';
 import { versionSlot } from '../crd/update.ts';
 import { convertsByWebhook, listableVersion, storageVersion, storedVersions } from '../crd/versions.ts';
 import { compareSchemas } from '../schema/compare.ts';
-import { isObject, own } from '../schema/json.ts';
+import { isObject, own } from '../util/json.ts';
 import { formatPath, ITEMS, type Path, ROOT } from '../schema/path.ts';
 import { lostNulls, narrowedTypes, prunedFreeForm, removedFields } from './shared/schema-loss.ts';
 import type { Finding } from './types.ts';

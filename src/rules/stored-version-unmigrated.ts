@@ -2,7 +2,7 @@ import { isLater, retiredVersions, type Retirement } from '../crd/storage-record
 import type { KubeObject } from '../crd/types.ts';
 import { findVersion } from '../crd/versions.ts';
 import { isVouchedFor } from '../crd/voucher.ts';
-import { own } from '../schema/json.ts';
+import { own } from '../util/json.ts';
 import { ROOT } from '../schema/path.ts';
 import { anyObject } from './shared/any-object.ts';
 import { migrateCommand } from './shared/commands.ts';

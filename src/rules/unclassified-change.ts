@@ -1,4 +1,4 @@
-import { type JsonObject, own, sameJson } from '../schema/json.ts';
+import { type JsonObject, own, sameJson } from '../util/json.ts';
 import { isDocumentation, KEYWORDS } from '../schema/keywords.ts';
 import { formatPath } from '../schema/path.ts';
 import type { Rule } from './types.ts';

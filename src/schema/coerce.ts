@@ -1,4 +1,4 @@
-import { isObject } from './json.ts';
+import { isObject } from '../util/json.ts';
 import { fieldSlot, itemsSlot, type Slot } from './slot.ts';
 
 /** A copy of the value as the API server would hold it in this slot: pruned, then defaulted. */

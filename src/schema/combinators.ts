@@ -1,5 +1,5 @@
 import { changedFormat, changedPattern, isSubset, narrowedEnum, tightenedBounds } from './constraints.ts';
-import { canonicalJson, own, sameJson } from './json.ts';
+import { canonicalJson, own, sameJson } from '../util/json.ts';
 import type { Schema } from './types.ts';
 import { admits, VALUE_TYPES } from './value-types.ts';
 

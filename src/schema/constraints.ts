@@ -1,6 +1,6 @@
 // Which changes of a constraint can reject a value that passed before. In doubt the answer is "it can".
 import { stringFormat } from './formats.ts';
-import { canonicalJson, own } from './json.ts';
+import { canonicalJson, own } from '../util/json.ts';
 import type { Schema } from './types.ts';
 import { admits } from './value-types.ts';
 

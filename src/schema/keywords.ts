@@ -1,4 +1,4 @@
-import { sameJson } from './json.ts';
+import { sameJson } from '../util/json.ts';
 import type { Schema } from './types.ts';
 
 export type Shape = 'string' | 'number' | 'boolean' | 'list' | 'names' | 'rules' | 'any';

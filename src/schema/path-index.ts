@@ -1,4 +1,4 @@
-import { isObject } from './json.ts';
+import { isObject } from '../util/json.ts';
 import { ITEMS, type Path, type Step } from './path.ts';
 
 interface Branch<T> {

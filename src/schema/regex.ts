@@ -1,5 +1,5 @@
 import { RE2JS } from 're2js';
-import { own } from './json.ts';
+import { own } from '../util/json.ts';
 
 /** Go also takes these long names of Unicode classes, and any name in any case. re2js takes neither. */
 const CLASS_ALIASES: Record<string, string> = {

@@ -1,4 +1,4 @@
-import { own } from './json.ts';
+import { own } from '../util/json.ts';
 import type { Schema } from './types.ts';
 import { FREE_FORM, NO_VALUE } from './value-types.ts';
 

@@ -1,7 +1,7 @@
 import { Ajv, type AnySchema, type SchemaObject, type ValidateFunction } from 'ajv';
 import { numberFormat, requiredFields, uniqueBy } from './constraints.ts';
 import { stringFormat } from './formats.ts';
-import { canonicalJson, isObject, own, sameJson } from './json.ts';
+import { canonicalJson, isObject, own, sameJson } from '../util/json.ts';
 import { compileRegex } from './regex.ts';
 import type { Schema } from './types.ts';
 import { admits, VALUE_TYPES } from './value-types.ts';

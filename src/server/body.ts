@@ -1,4 +1,4 @@
-import { MalformedReview } from './admission-review.ts';
+import { MalformedReview } from '../admission/admission-review.ts';
 
 /** A review holds two CRDs of up to 3 MiB each, which grow when Go escapes `<`, `>` and `&` as six characters. */
 export const MAX_BODY_BYTES = 16 * 2 ** 20;

@@ -1,19 +1,19 @@
 import { Counter, Registry } from 'prom-client';
 import type { KubeClient } from '../kube/client.ts';
-import { LiveObjects } from '../kube/live-objects.ts';
-import type { ExpectGrant } from '../kube/reader-role.ts';
+import { LiveObjects } from '../cluster/live-objects.ts';
+import type { ExpectGrant } from '../cluster/reader-role.ts';
 import type { Memory } from '../rules/types.ts';
-import { admit, type ReviewHandler } from './admit.ts';
-import { crdEndpoint } from './crd-endpoint.ts';
-import type { Feature, GuardContext, Recall } from './feature.ts';
-import { decisionLog } from './features/decision-log.ts';
-import { events } from './features/events.ts';
-import { history } from './features/history.ts';
-import { metrics } from './features/metrics.ts';
-import { migrationProof } from './features/migration-proof.ts';
-import { pause } from './features/pause.ts';
-import { releaseGate } from './features/release-gate.ts';
-import { schemaHistory } from './features/schema-history.ts';
+import { admit, type ReviewHandler } from '../admission/admit.ts';
+import { crdEndpoint } from '../admission/crd-endpoint.ts';
+import type { Feature, GuardContext, Recall } from '../admission/feature.ts';
+import { decisionLog } from '../features/observing/decision-log.ts';
+import { events } from '../features/observing/events.ts';
+import { history } from '../features/history/feature.ts';
+import { metrics } from '../features/observing/metrics.ts';
+import { migrationProof } from '../features/migration/feature.ts';
+import { pause } from '../features/pause/feature.ts';
+import { releaseGate } from '../features/release-gate/feature.ts';
+import { schemaHistory } from '../features/schema-history/feature.ts';
 
 const FEATURES: ((context: GuardContext) => Feature)[] = [
   decisionLog,

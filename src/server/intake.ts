@@ -1,5 +1,5 @@
 import type { ServerResponse } from 'node:http';
-import { Limiter } from '../kube/limiter.ts';
+import { Limiter } from '../util/limiter.ts';
 
 /** Smaller bodies are never held back: even the API server's 200 writes at once are then little memory. */
 const LARGE_BODY_BYTES = 256 * 2 ** 10;

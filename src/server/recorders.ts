@@ -1,12 +1,12 @@
 // The two places where the guard writes down what happened. Both are written in the background.
 import { hasStatus } from '../kube/errors.ts';
-import { type Notice, writeEvent } from '../kube/events.ts';
-import { HISTORY } from '../kube/history.ts';
-import { StateDocument } from '../kube/state.ts';
-import { bounded } from '../report/history/bound.ts';
-import { addToHistory, type Happening } from '../report/history/record.ts';
-import { Batch } from './batch.ts';
-import type { Cluster, GuardContext } from './feature.ts';
+import { type Notice, writeEvent } from '../features/observing/write-event.ts';
+import { HISTORY } from '../features/history/format.ts';
+import { StateDocument } from '../cluster/state.ts';
+import { bounded } from '../features/history/bound.ts';
+import { addToHistory, type Happening } from '../features/history/record.ts';
+import { Batch } from '../util/batch.ts';
+import type { Cluster, GuardContext } from '../admission/feature.ts';
 
 const GAP_MS = 500;
 const EVENT_WRITERS = 4;

@@ -2,7 +2,7 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, afterEach, beforeAll, expect, test } from 'vitest';
-import { crdsIn } from '../../src/manifests/crds.ts';
+import { crdsIn } from '../../src/sources/crds.ts';
 import { corpusReleases, readCorpus } from '../harness/corpus.ts';
 import {
   type ControlPlane,

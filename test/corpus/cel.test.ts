@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { crdsIn } from '../../src/manifests/crds.ts';
+import { crdsIn } from '../../src/sources/crds.ts';
 import { compileCelRule } from '../../src/schema/cel/index.ts';
 import { isTransitionRule, normalizeRuleText } from '../../src/schema/cel/transition.ts';
 import { specJudge } from '../e2e/spec-judge.ts';

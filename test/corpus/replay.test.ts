@@ -1,8 +1,8 @@
 // Replays each project's upgrades with its samples installed, and checks the guard's evidence against the API server.
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { crdsIn } from '../../src/manifests/crds.ts';
-import { KUBECTL_YAML } from '../../src/manifests/scalars.ts';
-import { parseDocuments } from '../../src/manifests/yaml.ts';
+import { crdsIn } from '../../src/sources/crds.ts';
+import { KUBECTL_YAML } from '../../src/sources/scalars.ts';
+import { parseDocuments } from '../../src/sources/yaml.ts';
 import { warnings } from '../../src/report/admission.ts';
 import { waive } from '../../src/review/verdict.ts';
 import { survivesIn } from '../differential/oracle.ts';

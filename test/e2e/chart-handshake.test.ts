@@ -3,7 +3,7 @@ import { writeFileSync } from 'node:fs';
 import { createServer } from 'node:https';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { fromSecret } from '../../src/tls/sources.ts';
+import { fromSecret } from '../../src/features/certificates/sources.ts';
 import { issueVariant } from '../harness/chart-certificates.ts';
 import { clusterAt, tempDir } from '../harness/index.ts';
 

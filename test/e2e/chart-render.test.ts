@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { load, loadAll } from 'js-yaml';
 import { describe, expect, test } from 'vitest';
 import manifest from '../../package.json' with { type: 'json' };
-import { BUILT_IN_GROUPS } from '../../src/kube/reader-role.ts';
+import { BUILT_IN_GROUPS } from '../../src/cluster/reader-role.ts';
 import policySchema from '../../src/policy/policy.schema.json' with { type: 'json' };
 import { CHART } from '../harness/chart.ts';
 import { clusterAt, loopbackCertificate, run, succeed, tempDir } from '../harness/index.ts';

@@ -2,8 +2,8 @@ import { mkdirSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { dump } from 'js-yaml';
 import { afterAll, describe, expect, test } from 'vitest';
-import { KUBECTL_YAML } from '../../src/manifests/scalars.ts';
-import { parseDocuments } from '../../src/manifests/yaml.ts';
+import { KUBECTL_YAML } from '../../src/sources/scalars.ts';
+import { parseDocuments } from '../../src/sources/yaml.ts';
 import { objectOf, runCli, tempDir, testCrd } from '../harness/index.ts';
 
 const dir = tempDir();

@@ -1,6 +1,6 @@
 // The ways in which one schema fails to hold what another did, within a version or from one version to another.
 import type { Place, SchemaDiff } from '../../schema/compare.ts';
-import { isObject } from '../../schema/json.ts';
+import { isObject } from '../../util/json.ts';
 import { formatPath, ITEMS, type Path } from '../../schema/path.ts';
 import { impliedFields } from '../../schema/slot.ts';
 import { admits, FREE_FORM, typeName, typeOf, VALUE_TYPES } from '../../schema/value-types.ts';

@@ -1,4 +1,4 @@
-import { isObject, own } from '../json.ts';
+import { isObject, own } from '../../util/json.ts';
 import { DataObject } from './data.ts';
 import { spend, unknown } from './evaluation.ts';
 import { Box, is, itemsOf, kindOf, mismatch, ValueList } from './values.ts';

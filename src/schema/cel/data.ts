@@ -1,5 +1,5 @@
 import { parseDate, parseDateTime, parseDuration } from '../formats/time.ts';
-import { isObject, own, type JsonObject } from '../json.ts';
+import { isObject, own, type JsonObject } from '../../util/json.ts';
 import type { Schema } from '../types.ts';
 import { dynamic, fail, parsedOnce, spend, unknown } from './evaluation.ts';
 import { Box, mismatch, type List, type Mapping, type Value } from './values.ts';

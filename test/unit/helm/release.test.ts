@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { scanCrds } from '../../../src/helm/manifest.ts';
-import { decodeRelease, MAX_RELEASE_BYTES, UnreadableRelease } from '../../../src/helm/release.ts';
-import { RELEASES_FORMAT, withHistory, type Releases } from '../../../src/helm/revisions.ts';
+import { scanCrds } from '../../../src/sources/rendered.ts';
+import { decodeRelease, MAX_RELEASE_BYTES, UnreadableRelease } from '../../../src/plan/release.ts';
+import { RELEASES_FORMAT, withHistory, type Releases } from '../../../src/features/release-gate/revisions.ts';
 import { testCrd } from '../../harness/fixtures.ts';
 import { yaml } from '../../helm/charts.ts';
 import { encodeRelease } from '../../helm/secrets.ts';

@@ -4,7 +4,7 @@ import { connect } from 'node:tls';
 import { once } from 'node:events';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { issueAuthority, issueServing } from '../../../src/tls/issue.ts';
+import { issueAuthority, issueServing } from '../../../src/features/certificates/issue.ts';
 import { eventually, run, runCli, startGuard, succeed, tempDir } from '../../harness/index.ts';
 
 async function servedBy({ port }) {

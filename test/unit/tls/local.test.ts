@@ -4,7 +4,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { rootCertificates } from 'node:tls';
 import { afterEach, beforeEach, expect, test } from 'vitest';
-import { localCertificate } from '../../../src/tls/local.ts';
+import { localCertificate } from '../../../src/features/certificates/local.ts';
 
 let directory;
 const read = (name) => readFileSync(join(directory, name), 'utf8');

@@ -1,6 +1,6 @@
 import { isUtf8 } from 'node:buffer';
 import { parseDigits } from '../../formats/time.ts';
-import { own } from '../../json.ts';
+import { own } from '../../../util/json.ts';
 import { dynamic, fail, parsedOnce, spend, unknown } from '../evaluation.ts';
 import { Box, kindOf, type Kind, type Value } from '../values.ts';
 import { int, uint } from './operators.ts';

@@ -1,5 +1,5 @@
 import { isInt64 } from '../../formats/time.ts';
-import { own } from '../../json.ts';
+import { own } from '../../../util/json.ts';
 import { order } from '../compare.ts';
 import { fail, parsedOnce, spend, unknown } from '../evaluation.ts';
 import { Box, type Quantity } from '../values.ts';

@@ -1,0 +1,99 @@
+import type { Logger } from 'pino';
+import type { KubeClient } from '../kube/client.ts';
+import { followNames, followObject, listNames } from '../kube/follow.ts';
+import { CRDS_PATH } from '../kube/paths.ts';
+import { Reconciler } from '../kube/reconciler.ts';
+
+interface ClusterRole {
+  metadata: { resourceVersion: string };
+  rules: { apiGroups?: string[]; resources?: string[]; resourceNames?: string[]; verbs: string[] }[] | null;
+}
+
+const ROLES_PATH = '/apis/rbac.authorization.k8s.io/v1/clusterroles';
+const RESYNC_MS = 30_000;
+
+/** Kubernetes' own groups that have a dot. The chart's admission policy refuses a role that names one. */
+export const BUILT_IN_GROUPS = [
+  'admissionregistration.k8s.io',
+  'apiextensions.k8s.io',
+  'apiregistration.k8s.io',
+  'authentication.k8s.io',
+  'authorization.k8s.io',
+  'certificates.k8s.io',
+  'coordination.k8s.io',
+  'discovery.k8s.io',
+  'events.k8s.io',
+  'flowcontrol.apiserver.k8s.io',
+  'internal.apiserver.k8s.io',
+  'networking.k8s.io',
+  'node.k8s.io',
+  'rbac.authorization.k8s.io',
+  'resource.k8s.io',
+  'scheduling.k8s.io',
+  'storage.k8s.io',
+  'storagemigration.k8s.io',
+];
+
+/** Whether the right to list an API group is on its way. A review of a new CRD can arrive before it. */
+export type ExpectGrant = (group: string) => boolean;
+
+/**
+ * Keeps a ClusterRole at `list` on the API groups that have CRDs, since RBAC cannot say "all but Secrets".
+ * Resolves after the first attempt.
+ */
+export async function maintainReaderRole(
+  client: KubeClient,
+  name: string,
+  log: Logger,
+): Promise<ExpectGrant> {
+  const path = `${ROLES_PATH}/${encodeURIComponent(name)}`;
+  let watchedCrds: ReadonlySet<string> = new Set();
+  let granted: string[] = [];
+  let listedAt = -Infinity;
+
+  const pass = async (signal: AbortSignal): Promise<void> => {
+    const role = await client.request<ClusterRole>(path, { signal });
+    granted = grantedGroups(role);
+    const watched = groupsOf(watchedCrds);
+    let wanted = [...new Set([...granted, ...watched])].sort();
+    // The watch may lag another replica's, so a group goes only on a list made after the role was read.
+    const mayHaveUnused = wanted.length > watched.length && Date.now() - listedAt >= RESYNC_MS;
+    if (listedAt === -Infinity || mayHaveUnused) {
+      wanted = groupsOf((await listNames(client, CRDS_PATH, signal)).names);
+      listedAt = Date.now();
+    }
+    const rules = wanted.length > 0 ? [{ verbs: ['list'], apiGroups: wanted, resources: ['*'] }] : null;
+    if (wanted.join() === granted.join() && (role.rules?.length ?? 0) === (rules?.length ?? 0)) return;
+    const body = { metadata: { resourceVersion: role.metadata.resourceVersion }, rules };
+    await client.request(path, { method: 'PATCH', body, signal });
+    granted = wanted;
+    log.info({ clusterRole: name, groups: wanted.length }, 'updated the API groups that the guard may list');
+  };
+
+  const reconciler = new Reconciler(log, `maintain ClusterRole ${name}`, pass);
+  void followObject(client, log, ROLES_PATH, name, () => reconciler.wake());
+  void followNames(client, log, CRDS_PATH, (names, added) => {
+    watchedCrds = names;
+    if (groupsOf(added).some((group) => !granted.includes(group))) reconciler.wake();
+  });
+  await reconciler.start(RESYNC_MS);
+  return (group) => isCustomGroup(group) && !reconciler.isRefused();
+}
+
+function grantedGroups({ rules }: ClusterRole): string[] {
+  const own = rules?.find(
+    ({ verbs, resources, resourceNames }) =>
+      verbs.join() === 'list' && resources?.join() === '*' && !resourceNames,
+  );
+  return own?.apiGroups?.every(isCustomGroup) ? own.apiGroups : [];
+}
+
+function isCustomGroup(group: string): boolean {
+  return group.includes('.') && !BUILT_IN_GROUPS.includes(group);
+}
+
+/** A CRD's name is its plural, a dot, and its group. */
+function groupsOf(crdNames: Iterable<string>): string[] {
+  const groups = [...crdNames].map((name) => name.slice(name.indexOf('.') + 1));
+  return [...new Set(groups)].filter(isCustomGroup).sort();
+}

@@ -1,0 +1,101 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { KubeClient } from '../kube/client.ts';
+import { hasStatus } from '../kube/errors.ts';
+import { corePath } from '../kube/paths.ts';
+
+/** One kind of state that the guard keeps, in a ConfigMap of its own. */
+export interface StateFormat<T> {
+  name: string;
+  /** Raised only with a migration from every earlier version. */
+  version: number;
+  empty: () => T;
+  isValid: (value: unknown) => value is T;
+}
+
+interface ConfigMap {
+  metadata: { name: string; resourceVersion?: string; labels?: Record<string, string> };
+  data?: Record<string, string>;
+}
+
+/** The stored text is not what this release writes. */
+export class StateError extends Error {}
+
+const MAX_CONFLICTS = 20;
+
+/** A JSON document that all replicas share: `data.version` holds its format, `data.state` its content. */
+export class StateDocument<T> {
+  private readonly path: string;
+
+  constructor(
+    private readonly client: KubeClient,
+    private readonly namespace: string,
+    private readonly format: StateFormat<T>,
+  ) {
+    this.path = corePath(namespace, 'configmaps', format.name);
+  }
+
+  /** Throws when the state cannot be read or is damaged. A missing ConfigMap is the empty state. */
+  async read(signal?: AbortSignal): Promise<T> {
+    return this.decode(await this.client.find<ConfigMap>(this.path, { signal }));
+  }
+
+  /**
+   * Writes what `change` returns, calling it again when another replica wrote first. Damaged state is
+   * reported to `onDamage` and replaced; state from a newer release is left alone, and the update throws.
+   */
+  async update(change: (state: T) => T | Promise<T>, onDamage: (error: StateError) => void): Promise<T> {
+    for (let attempt = 1; ; attempt++) {
+      const current = await this.client.find<ConfigMap>(this.path);
+      const state = await change(this.decodeOrReset(current, onDamage));
+      const data = { version: String(this.format.version), state: JSON.stringify(state) };
+      if (current?.data?.['state'] === data.state && current.data['version'] === data.version) return state;
+      try {
+        await this.write(current, data);
+        return state;
+      } catch (error) {
+        if (!hasStatus(error, 409) || attempt === MAX_CONFLICTS) throw error;
+        await sleep(Math.random() * 20 * attempt);
+      }
+    }
+  }
+
+  private async write(current: ConfigMap | undefined, data: Record<string, string>): Promise<void> {
+    if (current) {
+      await this.client.request(this.path, { method: 'PUT', body: { ...current, data } });
+      return;
+    }
+    const metadata = { name: this.format.name, labels: { 'app.kubernetes.io/managed-by': 'crd-guard' } };
+    const body = { apiVersion: 'v1', kind: 'ConfigMap', metadata, data };
+    await this.client.request(corePath(this.namespace, 'configmaps'), { method: 'POST', body });
+  }
+
+  private decodeOrReset(configMap: ConfigMap | undefined, onDamage: (error: StateError) => void): T {
+    try {
+      return this.decode(configMap);
+    } catch (error) {
+      if (Number(configMap?.data?.['version']) > this.format.version) throw error;
+      onDamage(error as StateError);
+      return this.format.empty();
+    }
+  }
+
+  private decode(configMap: ConfigMap | undefined): T {
+    if (!configMap?.data) return this.format.empty();
+    const where = `ConfigMap ${this.namespace}/${this.format.name}`;
+    const { version, state = '' } = configMap.data;
+    if (version !== String(this.format.version)) {
+      throw new StateError(
+        `${where} has format version ${version}; this release reads ${this.format.version}`,
+      );
+    }
+    let value: unknown;
+    try {
+      value = JSON.parse(state);
+    } catch {
+      throw new StateError(`${where} is damaged: its state is not JSON`);
+    }
+    if (!this.format.isValid(value))
+      throw new StateError(`${where} is damaged: its state has the wrong shape`);
+    return value;
+  }
+}

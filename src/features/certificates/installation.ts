@@ -1,0 +1,156 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Logger } from 'pino';
+import type { KubeClient } from '../../kube/client.ts';
+import { followObject } from '../../kube/follow.ts';
+import { corePath } from '../../kube/paths.ts';
+import { Reconciler } from '../../kube/reconciler.ts';
+import {
+  publish,
+  publishedIn,
+  WEBHOOK_CONFIGURATIONS_PATH,
+  webhookConfigurationPath,
+  type WebhookConfiguration,
+} from './webhook-configuration.ts';
+import { certificatesIn, type KeyPair } from './inspect.ts';
+import { dataFor, identityIn, Rotation, Sightings, type Identity } from './rotation.ts';
+import {
+  decodeSecret,
+  fromSecret,
+  selfManaged,
+  type CertificateSource,
+  type Lifetimes,
+  type Secret,
+  type SecretData,
+  type Target,
+} from './sources.ts';
+
+export interface InstallationOptions {
+  client: KubeClient;
+  log: Logger;
+  namespace: string;
+  /** The name of the ValidatingWebhookConfiguration, and of the Service that it calls. */
+  webhook: string;
+  /** The Secret that the replicas share. It must exist: the right to create Secrets can mint tokens. */
+  secret: string;
+  /** A Secret to take the certificate from, in place of the guard's own authority. */
+  tlsSecret: string | undefined;
+  lifetimes: Lifetimes;
+  onCertificate: (pair: KeyPair) => void;
+}
+
+/** Time for every API server and replica to hear of a write, which normally takes milliseconds. */
+const MAX_SETTLE_MS = 5000;
+const FIRST_PUBLICATION_MS = 500;
+
+/** Keeps the replicas' certificate and caller token, and the webhook configuration, in agreement. */
+export class Installation {
+  private readonly reconciler: Reconciler;
+  private readonly source: CertificateSource;
+  private readonly rotation: Rotation;
+  private readonly settleMs: number;
+  private readonly storedToken = new Sightings();
+  private readonly tokensSeenAt = new Map<string, number>();
+  private identity: Identity | undefined;
+  private publishedAt = Infinity;
+
+  constructor(private readonly options: InstallationOptions) {
+    const { client, log, namespace, webhook, tlsSecret, lifetimes } = options;
+    const host = `${webhook}.${namespace}.svc`;
+    this.settleMs = Math.min(MAX_SETTLE_MS, Math.min(lifetimes.leafMs, lifetimes.authorityMs) / 30);
+    this.rotation = new Rotation(host, this.settleMs);
+    this.source = tlsSecret ? fromSecret(client, namespace, tlsSecret, host) : selfManaged(host, lifetimes);
+    this.reconciler = new Reconciler(log, 'maintain the certificate', (signal) => this.pass(signal));
+  }
+
+  /** Resolves once there is a certificate to serve. */
+  async start(): Promise<void> {
+    const { client, log, namespace, webhook, secret, tlsSecret } = this.options;
+    const wake = (): void => this.reconciler.wake();
+    void followObject(client, log, WEBHOOK_CONFIGURATIONS_PATH, webhook, wake);
+    for (const name of [secret, tlsSecret]) {
+      if (name) void followObject(client, log, corePath(namespace, 'secrets'), name, wake);
+    }
+    await this.reconciler.start(this.settleMs);
+    while (!this.identity) await sleep(100);
+  }
+
+  /** Stays true when the API server is away, so that its restart does not take every replica out of service. */
+  isPublished(): boolean {
+    return Date.now() - this.publishedAt >= FIRST_PUBLICATION_MS;
+  }
+
+  callerTokens(): string[] {
+    return [...this.tokensSeenAt.keys()];
+  }
+
+  private async pass(signal: AbortSignal): Promise<void> {
+    const { client, log, webhook } = this.options;
+    // Read before the Secret: if another replica gets ahead in between, the write of what is stale conflicts.
+    const configuration = await client.find<WebhookConfiguration>(webhookConfigurationPath(webhook), {
+      signal,
+    });
+    const published = configuration ? publishedIn(configuration) : [];
+    const trusted = certificatesIn(published[0]?.bundle ?? '').filter((authority) =>
+      published.every(({ bundle }) => bundle.includes(authority)),
+    );
+    const problem = await this.agree(trusted, signal);
+    if (!this.identity) throw problem;
+
+    const publishedTokens = published.flatMap(({ token }) => token ?? []);
+    const token = this.tokenToPublish(this.identity.token, publishedTokens);
+    if (!configuration) throw new Error(`ValidatingWebhookConfiguration ${webhook} does not exist`);
+    if (await publish(client, configuration, { bundle: this.identity.bundle, token }, signal)) {
+      log.info({ webhookConfiguration: webhook }, 'set the caBundle and the path');
+    }
+    this.publishedAt = Math.min(this.publishedAt, Date.now());
+    if (problem) throw problem;
+  }
+
+  /** Brings the Secret a step forward and adopts it. Returns a problem that leaves the old certificate serving. */
+  private async agree(trusted: string[], signal: AbortSignal): Promise<Error | undefined> {
+    const { client, namespace, secret: name } = this.options;
+    const path = corePath(namespace, 'secrets', name);
+    const secret = await client.find<Secret>(path, { signal });
+    if (!secret) return new Error(`Secret ${namespace}/${name} does not exist; helm upgrade puts it back`);
+    const stored = decodeSecret(secret);
+
+    let problem: Error | undefined;
+    const target = await this.source(stored, signal).catch((error: Error) => {
+      problem = error;
+      return standStill(stored['tls.crt'] ? identityIn(stored) : this.identity, error);
+    });
+    const identity = await this.rotation.next(stored, trusted, target, this.identity);
+    const changes = Object.entries({ ...target.data, ...dataFor(identity) }).filter(
+      ([key, value]) => stored[key] !== value,
+    );
+    if (changes.length > 0) {
+      const stringData: SecretData = Object.fromEntries(changes);
+      const body = { metadata: { resourceVersion: secret.metadata.resourceVersion }, stringData };
+      await client.request(path, { method: 'PATCH', body, signal });
+    }
+    if (identity.serving.cert !== this.identity?.serving.cert) this.options.onCertificate(identity.serving);
+    this.identity = identity;
+    return problem;
+  }
+
+  /** A new token is accepted by every replica before the API server sends it, and the old one for a while after. */
+  private tokenToPublish(stored: string, published: string[]): string {
+    this.storedToken.see([stored]);
+    for (const token of [stored, ...published]) this.tokensSeenAt.set(token, Date.now());
+    for (const [token, seenAt] of this.tokensSeenAt) {
+      if (Date.now() - seenAt > 2 * this.settleMs) this.tokensSeenAt.delete(token);
+    }
+    const isSettled = this.storedToken.ageOf(stored) >= this.settleMs || published.includes(stored);
+    return isSettled ? stored : (published[0] ?? stored);
+  }
+}
+
+/** The target while the source is broken: keep what there is. */
+function standStill(identity: Identity | undefined, cause: Error): Target {
+  return {
+    authorities: certificatesIn(identity?.bundle ?? ''),
+    isMetBy: () => true,
+    leaf: () => Promise.reject(cause),
+    data: {},
+  };
+}

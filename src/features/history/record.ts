@@ -1,0 +1,118 @@
+import { type Pause, pauseKey } from '../../policy/pause.ts';
+import { Pacer } from '../../util/pacer.ts';
+import type { Judgement } from '../../review/verdict.ts';
+import type { Tally } from '../../report/tally.ts';
+import { clip } from '../../util/text.ts';
+import { lineage, MAX_PATH } from './paths.ts';
+import type { History, HistoryEntry, PauseEntry } from './types.ts';
+
+type Sighting = Omit<HistoryEntry, 'firstSeen' | 'lastSeen'>;
+
+/** The findings of one review of one CRD, or the start or early end of a pause. */
+export type Happening = { findings: Sighting[] } | { pause: Pause; hasEnded: boolean };
+
+const MAX_USERS = 3;
+const MAX_PAUSES = 50;
+
+export function sighting(crd: string, user: string, { finding, action, evidence }: Judgement): Sighting {
+  const { rule, version, path, summary } = finding;
+  const isTooLong = path !== undefined && path.length > MAX_PATH;
+  return {
+    crd: clip(crd, 253),
+    rule: rule.id,
+    version: version && clip(version, 63),
+    path: isTooLong ? lineage(path).at(-1) : path,
+    folded: isTooLong ? 1 : undefined,
+    summary: clip(summary, 120),
+    users: [clip(user, 200)],
+    denied: Number(action === 'deny'),
+    wouldDeny: Number(action !== 'deny'),
+    objects: evidence && objectsAffected(evidence, finding.probe?.stopsEarly),
+  };
+}
+
+function objectsAffected(
+  { affected, checked, total = checked, blind }: NonNullable<Judgement['evidence']>,
+  stopsEarly: boolean | undefined,
+): number | undefined {
+  if (blind) return affected || undefined;
+  // As in the denial, those that did not have to be read count too.
+  return stopsEarly && affected > 0 ? affected + total - checked : affected;
+}
+
+/** One review can bring thousands of findings, so this lets other reviews in between. */
+export async function addToHistory(history: History, happenings: Tally<Happening>[]): Promise<History> {
+  const pacer = new Pacer(undefined);
+  const entries = new Map(history.entries.map((entry) => [keyOf(entry), entry]));
+  let { pauses } = history;
+  for (const { value, count, first, last } of happenings) {
+    const [firstSeen, lastSeen] = [new Date(first).toISOString(), new Date(last).toISOString()];
+    if ('pause' in value) {
+      pauses = addPause(pauses, { ...value.pause, since: firstSeen }, value.hasEnded ? lastSeen : undefined);
+      continue;
+    }
+    // Findings of one review that share an entry count once.
+    const shares = new Map<string, HistoryEntry[]>();
+    for (const found of value.findings) {
+      const [denied, wouldDeny] = [found.denied * count, found.wouldDeny * count];
+      const key = foldedKeys(found).find((candidate) => entries.has(candidate)) ?? keyOf(found);
+      if (!shares.has(key)) shares.set(key, []);
+      shares.get(key)?.push({ ...found, denied, wouldDeny, firstSeen, lastSeen });
+      if (pacer.isDue()) await pacer.rest();
+    }
+    for (const [key, share] of shares) {
+      const known = entries.get(key);
+      const added = combine(share);
+      if (known?.folded) added.folded = Math.max(known.folded, share.length);
+      entries.set(key, known ? accumulate(known, added) : added);
+      if (pacer.isDue()) await pacer.rest();
+    }
+  }
+  return { ...history, entries: [...entries.values()], pauses };
+}
+
+/** The times all have one format, in which they sort as text. */
+export function latestFirst(one: HistoryEntry, other: HistoryEntry): number {
+  return Number(one.lastSeen < other.lastSeen) - Number(one.lastSeen > other.lastSeen);
+}
+
+/** One entry, in the place of the latest, for several that mostly come from the same reviews. */
+export function combine(entries: HistoryEntry[]): HistoryEntry {
+  return entries.toSorted(latestFirst).reduce((latest, other) => ({
+    ...latest,
+    users: [...new Set([...latest.users, ...other.users])].slice(0, MAX_USERS),
+    denied: Math.max(latest.denied, other.denied),
+    wouldDeny: Math.max(latest.wouldDeny, other.wouldDeny),
+    firstSeen: other.firstSeen < latest.firstSeen ? other.firstSeen : latest.firstSeen,
+    objects: other.objects === undefined ? latest.objects : Math.max(latest.objects ?? 0, other.objects),
+  }));
+}
+
+function accumulate(known: HistoryEntry, added: HistoryEntry): HistoryEntry {
+  const latest = added.lastSeen < known.lastSeen ? known : added;
+  return {
+    ...combine([added, known]),
+    version: known.version,
+    path: known.path,
+    folded: added.folded,
+    objects: latest.objects,
+    denied: known.denied + added.denied,
+    wouldDeny: known.wouldDeny + added.wouldDeny,
+  };
+}
+
+function keyOf({ crd, rule, version, path, folded }: Sighting): string {
+  return `${crd} ${rule} ${folded ? '*' : (version ?? '')} ${path ?? ''}`;
+}
+
+/** The keys of the folded entries that would stand for this finding, the narrowest first. */
+function foldedKeys(found: Sighting): string[] {
+  return [undefined, ...lineage(found.path)].map((path) => keyOf({ ...found, path, folded: 1 })).reverse();
+}
+
+/** Every replica reports each pause, and again when it restarts, so the first report stands. */
+function addPause(pauses: PauseEntry[], pause: PauseEntry, resumed?: string): PauseEntry[] {
+  const known = pauses.find((other) => pauseKey(other) === pauseKey(pause));
+  if (!known) return [...pauses, { ...pause, resumed }].slice(-MAX_PAUSES);
+  return pauses.map((other) => (other === known ? { ...known, resumed: known.resumed ?? resumed } : other));
+}

@@ -1,0 +1,103 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { createRepair } from '../../crd/managed-fields.ts';
+import type { Crd, KubeObject, ManagedFieldsEntry, ObjectMeta } from '../../crd/types.ts';
+import { sameJson } from '../../util/json.ts';
+import type { KubeClient, RequestOptions } from '../../kube/client.ts';
+import { KubeError } from '../../kube/errors.ts';
+import { METADATA_ONLY } from '../../kube/list.ts';
+import { objectPath } from '../../kube/paths.ts';
+
+export type Rewritten = 'rewritten' | 'repaired' | 'gone' | 'skipped' | { failed: string };
+
+export interface RewriteOptions {
+  /** The version to write through. */
+  version: string;
+  /** Leaves alone the objects whose managedFields need no repair. */
+  repairOnly: boolean;
+  dryRun: boolean;
+}
+
+const MAX_ATTEMPTS = 8;
+const MAX_SERVER_ERRORS = 4;
+
+/** Gives the function that has the API server store one object anew. Only a fault that all would share throws. */
+export function createRewriter(
+  client: KubeClient,
+  crd: Crd,
+  { version, repairOnly, dryRun }: RewriteOptions,
+): (listed: ObjectMeta) => Promise<Rewritten> {
+  const repair = createRepair(crd);
+  // The patches hold no fields to validate, and the API server then decodes each object only once.
+  const query = { fieldManager: 'crd-guard', fieldValidation: 'Ignore', dryRun: dryRun ? 'All' : undefined };
+  return async (listed) => {
+    const path = objectPath(crd, version, listed);
+    let metadata = listed;
+    for (let attempt = 1; ; attempt++) {
+      const repaired = repair(metadata);
+      if (repairOnly && !repaired) return 'skipped';
+      try {
+        await client.request(path, {
+          method: 'PATCH',
+          query,
+          accept: METADATA_ONLY,
+          ...patchFor(metadata, repaired),
+        });
+        return repaired ? 'repaired' : 'rewritten';
+      } catch (error) {
+        if (!(error instanceof KubeError)) throw error;
+        if (
+          error.status === 401 ||
+          (error.status === 403 && error.message.includes('cannot patch resource'))
+        ) {
+          throw new Error(
+            `no permission to patch ${crd.metadata.name}; ask for get, list and patch in every namespace`,
+          );
+        }
+        if (error.status === 0 || error.status === 429 || error.status >= 500) {
+          if (attempt >= MAX_SERVER_ERRORS && error.status === 0) throw error;
+          if (attempt >= MAX_SERVER_ERRORS) return { failed: describeRefusal(error) };
+          await sleep(100 * 2 ** attempt);
+          continue;
+        }
+        // A 404 may also be about the namespace, so only a read shows that the object is gone.
+        const fresh = await client
+          .find<KubeObject>(path, { accept: METADATA_ONLY })
+          .catch(() => ({ metadata }));
+        if (!fresh) return 'gone';
+        const wasRace =
+          error.status === 409 || !sameJson(fresh.metadata.managedFields, metadata.managedFields);
+        if (!wasRace || attempt >= MAX_ATTEMPTS) return { failed: describeRefusal(error) };
+        metadata = fresh.metadata;
+      }
+    }
+  };
+}
+
+/**
+ * Neither patch carries content, so neither can undo another client's write. The repair depends on managedFields
+ * alone, not on the resourceVersion, so that it also gets through on an object that is written all the time.
+ */
+function patchFor({ managedFields }: ObjectMeta, repaired: ManagedFieldsEntry[] | undefined): RequestOptions {
+  if (!repaired) return { body: {} };
+  const path = '/metadata/managedFields';
+  return {
+    contentType: 'application/json-patch+json',
+    body: [
+      { op: 'test', path, value: managedFields },
+      { op: 'replace', path, value: repaired },
+    ],
+  };
+}
+
+/** The API server's message may quote the object, so only names are taken from it. */
+function describeRefusal(error: KubeError): string {
+  const [, admission] = /((?:webhook|ValidatingAdmissionPolicy) ["'][\w.-]+["'])/.exec(error.message) ?? [];
+  if (admission)
+    return `${error.message.includes('failed calling') ? 'no answer from' : 'denied by'} ${admission}`;
+  if (error.message.includes('conversion webhook')) return 'the conversion webhook does not work';
+  if (error.status === 404) return 'its namespace no longer exists';
+  const { details } = error.details as { details?: { causes?: { field?: string }[] } };
+  const fields = new Set(details?.causes?.flatMap(({ field }) => (field && field !== '<nil>' ? field : [])));
+  if (fields.size > 0) return `invalid at ${[...fields].slice(0, 3).join(', ')}`;
+  return `the API server answered ${error.status}`;
+}

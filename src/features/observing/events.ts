@@ -1,0 +1,88 @@
+import { eventName } from './write-event.ts';
+import { digest } from '../../report/admission.ts';
+import { clip } from '../../util/text.ts';
+import { isDenied, type Judgement, type Verdict, wouldDeny } from '../../review/verdict.ts';
+import { isObject } from '../../util/json.ts';
+import type { Decision, Feature, GuardContext } from '../../admission/feature.ts';
+import { eventRecorder } from '../../server/recorders.ts';
+
+interface Kind {
+  reason: string;
+  lead: string;
+  pick: (judgement: Judgement) => boolean;
+}
+
+const CRD = { apiVersion: 'apiextensions.k8s.io/v1', kind: 'CustomResourceDefinition' };
+
+const ofRule = (id: string) => (judgement: Judgement) => judgement.finding.rule.id === id;
+
+const DOWNGRADE: Kind = { reason: 'Downgrade', lead: 'Downgrade', pick: ofRule('helm-downgrade') };
+const STALE: Kind = { reason: 'StaleCrd', lead: 'Left stale', pick: ofRule('crd-stale') };
+const WOULD_DENY: Kind = { reason: 'WouldDeny', lead: 'Would be denied', pick: wouldDeny };
+const TOKEN: Kind = {
+  reason: 'AllowedByToken',
+  lead: 'Allowed by token',
+  pick: ({ waiver }) => waiver?.by === 'token',
+};
+/** A denied downgrade did not happen, so it is part of the denial's Event and has none of its own. */
+const DENIED: Kind = {
+  reason: 'Denied',
+  lead: 'Denied',
+  pick: (judgement) => judgement.action === 'deny' || DOWNGRADE.pick(judgement) || STALE.pick(judgement),
+};
+
+/** Puts an Event on each CRD that a decision has something to say about. */
+export function events(context: GuardContext): Feature {
+  if (!context.cluster) return {};
+  const recorder = eventRecorder(context.cluster, context);
+
+  function observe({ request, outcome, verdicts, failure }: Decision): void {
+    if (request.dryRun) return;
+    const record = (
+      name: string,
+      uid: string | undefined,
+      kind: Kind,
+      what: string,
+      text: () => string,
+    ): void =>
+      recorder.add(eventName(name, `${name}\n${uid}\n${kind.reason}\n${what}`), () => ({
+        involvedObject: { ...CRD, name: clip(name, 253), uid },
+        reason: kind.reason,
+        message: `${kind.lead}, for ${clip(request.userInfo?.username || 'an unknown user', 200)}: ${text()}`,
+      }));
+
+    if (failure !== undefined && outcome !== 'allowed' && request.name) {
+      const kind = outcome === 'denied' ? DENIED : WOULD_DENY;
+      const text = `could not judge this request: ${clip(failure, 400)}`;
+      record(request.name, uidOf(request.oldObject), kind, text, () => text);
+    }
+    for (const verdict of verdicts) {
+      for (const kind of kindsFor(verdict, outcome)) {
+        const picked = verdict.judgements.filter(kind.pick);
+        if (picked.length === 0) continue;
+        const { name, uid } = verdict.crd.metadata;
+        record(name, uid, kind, identify(picked), () => digest([verdict], kind.pick));
+      }
+    }
+  }
+  return { observe, stop: () => recorder.stop() };
+}
+
+function kindsFor(verdict: Verdict, outcome: Decision['outcome']): Kind[] {
+  if (isDenied(verdict)) return [DENIED];
+  // Where another CRD stops the release, this one's token is not spent.
+  return outcome === 'denied' ? [DOWNGRADE, STALE] : [WOULD_DENY, TOKEN, DOWNGRADE, STALE];
+}
+
+/** Leaves out the evidence, and the order that it gives, since objects come and go between retries. */
+function identify(judgements: Judgement[]): string {
+  return judgements
+    .map(({ finding }) => `${finding.rule.id} ${finding.version} ${finding.path ?? finding.summary}`)
+    .sort()
+    .join('\n');
+}
+
+function uidOf(object: unknown): string | undefined {
+  const uid = isObject(object) && isObject(object['metadata']) && object['metadata']['uid'];
+  return typeof uid === 'string' ? uid : undefined;
+}

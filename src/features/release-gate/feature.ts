@@ -1,0 +1,95 @@
+import type { KubeObject } from '../../crd/types.ts';
+import { ALL_RIGHTS, mayChangeHistory, rightsOf, UnknownRights } from './author.ts';
+import { type GateResult, reviewRevision, reviewUninstall } from './gate.ts';
+import { ReleaseMemory } from './release-memory.ts';
+import { decodeRelease, type Operation, releaseId, UnreadableRelease } from '../../plan/release.ts';
+import { withStatus } from './revisions.ts';
+import { KubeError } from '../../kube/errors.ts';
+import { isDenied } from '../../review/verdict.ts';
+import { isObject } from '../../util/json.ts';
+import type { AdmissionRequest } from '../../admission/admission-review.ts';
+import type { Endpoint, Feature, GuardContext } from '../../admission/feature.ts';
+
+const ENDPOINT = { path: '/validate-helm', failsOpen: true };
+
+const OPERATIONS = new Map<string | undefined, Operation>([
+  ['pending-install', 'install'],
+  ['pending-upgrade', 'upgrade'],
+  ['pending-rollback', 'rollback'],
+]);
+const OUTCOMES = ['deployed', 'failed', 'superseded'];
+
+/** Judges a Helm release when its Secret is created, before Helm changes anything. */
+export function releaseGate(context: GuardContext): Feature {
+  const { cluster, policy, mode, authorizeReleases, onStateError } = context;
+  if (!cluster) return { endpoint: { ...ENDPOINT, review: () => Promise.resolve([]) } };
+  const { client, objects } = cluster;
+  const memory = new ReleaseMemory(client, cluster.namespace, (error) => onStateError('releases', error));
+  /** A denied revision does not happen, unless a pause lets it through after all. */
+  const heldBack = new WeakMap<AdmissionRequest, GateResult['remember']>();
+  let lastWrite: Promise<void> | undefined;
+
+  async function reviewSecret(request: AdmissionRequest, deadline: () => AbortSignal): Promise<GateResult> {
+    const secret = releaseSecretIn(request);
+    if (!secret) return { verdicts: [] };
+    const { status = '', name, version } = secret.metadata.labels ?? {};
+    const namespace = request.namespace ?? secret.metadata.namespace ?? '';
+    const operation = request.operation === 'CREATE' ? OPERATIONS.get(status) : undefined;
+    const isUpdate = request.operation === 'UPDATE';
+    const rights = authorizeReleases ? rightsOf(client, request.userInfo ?? {}, deadline) : ALL_RIGHTS;
+
+    if (operation || (isUpdate && status === 'uninstalling')) {
+      const release = decodeRelease(isObject(secret['data']) && secret['data']['release'], namespace);
+      const key = releaseId({ namespace, name: release.name });
+      const judging = { policy, objects, user: request.userInfo };
+      const gate = { client, memory, release, key, judging, rights, deadline };
+      return operation ? reviewRevision(gate, operation) : reviewUninstall(gate, mode === 'enforce');
+    }
+    const key = releaseId({ namespace, name: String(name) });
+    if (!isUpdate || !OUTCOMES.includes(status) || memory.isStranger(key)) return { verdicts: [] };
+    const history = (await memory.read(deadline())).find(({ release }) => release === key);
+    const ended = history?.revisions.find(({ revision }) => revision === Number(version));
+    if (!ended || ended.status === status || !(await mayChangeHistory(rights, ended.crds)))
+      return { verdicts: [] };
+    return { verdicts: [], remember: (releases) => withStatus(releases, key, ended.revision, status) };
+  }
+
+  const review: Endpoint['review'] = async (request, deadline) => {
+    const { verdicts, remember } = await reviewSecret(request, deadline).catch(withoutQuotes);
+    if (!remember || request.dryRun) return verdicts;
+    if (mode === 'enforce' && verdicts.some(isDenied)) heldBack.set(request, remember);
+    // Awaited, so that whichever replica gets the next revision finds this one.
+    else await memory.update(remember, deadline());
+    return verdicts;
+  };
+
+  return {
+    endpoint: { ...ENDPOINT, review },
+    observe({ request, outcome }) {
+      const remember = heldBack.get(request);
+      if (remember && outcome !== 'denied') lastWrite = memory.update(remember);
+    },
+    async stop() {
+      memory.dropCensus();
+      await lastWrite;
+    },
+  };
+}
+
+function releaseSecretIn({ object, resource }: AdmissionRequest): KubeObject | undefined {
+  if (!isObject(object) || (resource?.resource ?? 'secrets') !== 'secrets') return undefined;
+  const labels = isObject(object['metadata']) && object['metadata']['labels'];
+  const isRelease = (object['type'] ?? 'helm.sh/release.v1') === 'helm.sh/release.v1';
+  return isRelease && isObject(labels) && labels['owner'] === 'helm' ? (object as KubeObject) : undefined;
+}
+
+/** A failure is logged and sent back, and a message that is not ours might quote the release. */
+function withoutQuotes(error: Error): never {
+  if (error instanceof UnreadableRelease || error instanceof UnknownRights) throw error;
+  if (error instanceof KubeError) {
+    throw new Error(
+      `could not read the cluster's CRDs (${error.status ? `status ${error.status}` : 'no answer'})`,
+    );
+  }
+  throw new Error(/^(Abort|Timeout)Error$/.test(error.name) ? 'time ran out' : `an internal ${error.name}`);
+}

@@ -1,0 +1,99 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { schemaFingerprint } from '../../crd/fingerprint.ts';
+import type { Crd } from '../../crd/types.ts';
+import { MAX_CRDS, MAX_UID, pastOf, type PastSchemas, remember, SCHEMAS } from './format.ts';
+import { StateDocument } from '../../cluster/state.ts';
+import { hasVersionLabel } from '../../rules/helm-downgrade.ts';
+import { Batch } from '../../util/batch.ts';
+import type { Feature, GuardContext } from '../../admission/feature.ts';
+import { followState } from '../../cluster/follow-state.ts';
+
+/** Short, since the rollback may reach another replica right after the upgrade. */
+const GAP_MS = 20;
+/** How long a review may wait for state that is on its way: well within the shortest timeout, of 1 s. */
+const CATCH_UP_MS = 400;
+/** `managedFields` gives times in whole seconds, by another machine's clock. */
+const JUST_NOW_MS = 3000;
+
+/**
+ * Remembers the schemas of CRDs that have no version label, to tell when one goes back. It learns only from
+ * the old side of a review: that was really in the cluster, while the new side may yet be refused by others.
+ */
+export function schemaHistory(context: GuardContext): Feature {
+  const { cluster, onStateError } = context;
+  if (!cluster) return {};
+  const document = new StateDocument(cluster.client, cluster.namespace, SCHEMAS);
+  const onError = (error: unknown): void => onStateError('schemas', error);
+  let stored: PastSchemas[] = [];
+  let unwritten: PastSchemas[] = [];
+  const known = (uid: string): PastSchemas => pastOf(uid, stored.concat(unwritten));
+
+  const batch = new Batch<PastSchemas>({
+    gapMs: GAP_MS,
+    capacity: MAX_CRDS,
+    onError,
+    async write(tallies) {
+      const records = [...tallies.values()].map(({ value }) => value);
+      stored = await document.update((state) => records.reduce(remember, state), onError);
+      unwritten = unwritten.filter((record) => !records.includes(record));
+    },
+  });
+  const read = async (signal: AbortSignal): Promise<void> => {
+    stored = await document.read(signal);
+  };
+  const firstRead = followState(cluster, context, SCHEMAS.name, read, onError);
+  const ready = Promise.race([firstRead, sleep(CATCH_UP_MS)]);
+
+  /** Waits for word of the update before this one, if another replica has only just reviewed it. */
+  async function catchUp(crd: Crd, { uid, generation }: Revision): Promise<void> {
+    const end = performance.now() + CATCH_UP_MS;
+    await ready;
+    if (hasVersionLabel(crd) || !wasJustWritten(crd)) return;
+    while (known(uid).generation < generation - 1 && performance.now() < end) await sleep(5);
+  }
+
+  return {
+    async recall(before, after) {
+      const revision = replacedRevision(before, after);
+      if (!revision || hasVersionLabel(after)) return {};
+      await catchUp(before, revision);
+      const { schemas } = known(revision.uid);
+      const target = schemas.length > 0 ? schemas.indexOf(schemaFingerprint(after)) : -1;
+      if (target < 0) return {};
+      const current = schemas.indexOf(schemaFingerprint(before));
+      return { hadSchemasBefore: current < 0 || target < current };
+    },
+    observe({ endpoint, request, outcome, verdicts: [verdict] }) {
+      if (endpoint !== '/validate' || request.operation !== 'UPDATE' || !verdict) return;
+      if (request.dryRun || outcome === 'denied') return;
+      const [before, after] = [verdict.crd, request.object as Crd];
+      const revision = replacedRevision(before, after);
+      if (!revision || (hasVersionLabel(before) && hasVersionLabel(after))) return;
+      // After the reply.
+      setImmediate(() => {
+        if (known(revision.uid).generation === revision.generation) return;
+        const record = { ...revision, schemas: [schemaFingerprint(before)] };
+        unwritten = [...unwritten, record].slice(-MAX_CRDS);
+        batch.add(`${record.uid} ${record.generation}`, () => record);
+      });
+    },
+    stop: () => batch.stop(),
+  };
+}
+
+type Revision = Pick<PastSchemas, 'uid' | 'generation'>;
+
+/** The API server has raised the generation by the time of the review if, and only if, the spec changes. */
+function replacedRevision({ metadata: { uid, generation } }: Crd, after: Crd): Revision | undefined {
+  if (typeof uid !== 'string' || uid.length > MAX_UID || typeof generation !== 'number') return undefined;
+  return Number.isSafeInteger(generation) && generation !== after.metadata.generation
+    ? { uid, generation }
+    : undefined;
+}
+
+function wasJustWritten({ metadata: { managedFields } }: Crd): boolean {
+  return (
+    Array.isArray(managedFields) &&
+    managedFields.some((entry) => Math.abs(Date.now() - Date.parse(entry?.time ?? '')) < JUST_NOW_MS)
+  );
+}

@@ -1,0 +1,114 @@
+import { assertCrd, MalformedCrd } from '../crd/shape.ts';
+import type { Crd } from '../crd/types.ts';
+import { isObject, type JsonObject, sameJson } from '../util/json.ts';
+import { readSources, type Source } from './files.ts';
+import { parseJsonObject } from './json.ts';
+import { KUBECTL_YAML } from './scalars.ts';
+import { parseDocuments } from './yaml.ts';
+
+const CRD_KIND = 'CustomResourceDefinition';
+const CRD_API_VERSION = 'apiextensions.k8s.io/v1';
+
+/** The CRDs of a file, a folder or `-`, by name. Finding none is an error, since it would read as "all deleted". */
+export async function readCrds(location: string): Promise<Map<string, Crd>> {
+  const sources: Source[] = [];
+  for await (const source of readSources(location)) sources.push(source);
+  const crds = crdsIn(sources);
+  if (crds.size === 0) {
+    const name = location === '-' ? 'standard input' : location;
+    throw new Error(
+      `${name}: holds no ${CRD_KIND}. For a chart, pass the output of \`helm template --include-crds\`.`,
+    );
+  }
+  return crds;
+}
+
+/** The CRDs among any manifests, by name. Other kinds and empty documents are passed over. */
+export function crdsIn(sources: Source[]): Map<string, Crd> {
+  const found = new Map<string, { crd: Crd; source: string }>();
+  for (const source of sources) {
+    for (const crd of parseCrds(source)) {
+      const { name } = crd.metadata;
+      const earlier = found.get(name);
+      if (earlier && !sameJson(earlier.crd.spec, crd.spec)) {
+        throw new Error(
+          `${source.name}: ${name} differs from its copy in ${earlier.source}. Keep only one of them.`,
+        );
+      }
+      found.set(name, { crd, source: source.name });
+    }
+  }
+  return new Map([...found].map(([name, { crd }]) => [name, crd]));
+}
+
+function parseCrds(source: Source): Crd[] {
+  try {
+    const json = parseJsonObject(source.text, source.name);
+    return (json ? [json] : parseDocuments(source.text, source.name, KUBECTL_YAML))
+      .flatMap(unwrapLists)
+      .filter((manifest) => manifest['kind'] === CRD_KIND)
+      .map((manifest) => asCrd(manifest, source));
+  } catch (error) {
+    if (error instanceof RangeError) throw new Error(`${source.name}: its nesting is too deep to follow`);
+    // Descriptions quote templates too, so braces count only once the file has failed, and outside strings.
+    const action = /^(?:[ \t]*(?:- )?|[^\n'"#]*?:[ \t]+)\{\{/m.exec(source.text);
+    if (!action) throw error;
+    const line = source.text.slice(0, action.index + action[0].length).split('\n').length;
+    throw new Error(
+      `${source.name}:${line}: an unrendered template. Render it first, as with \`helm template --include-crds\`.`,
+    );
+  }
+}
+
+function unwrapLists(document: unknown): JsonObject[] {
+  if (Array.isArray(document)) return document.flatMap(unwrapLists);
+  if (!isObject(document)) return [];
+  const { kind, apiVersion, items } = document;
+  if (!Array.isArray(items)) return [document];
+  // The API server leaves the kind out of a typed list's items.
+  const implied = kind === `${CRD_KIND}List` ? { kind: CRD_KIND, apiVersion } : {};
+  return items.filter(isObject).flatMap((item) => unwrapLists({ ...implied, ...item }));
+}
+
+function asCrd(manifest: JsonObject, source: Source): Crd {
+  const { apiVersion, metadata, spec } = manifest;
+  const name = isObject(metadata) && typeof metadata['name'] === 'string' ? metadata['name'] : undefined;
+  try {
+    if (apiVersion === `${CRD_API_VERSION}beta1`) {
+      throw new MalformedCrd(
+        `Kubernetes 1.22 and later refuse ${apiVersion}. Use its ${CRD_API_VERSION} form.`,
+      );
+    }
+    if (apiVersion !== CRD_API_VERSION) throw new MalformedCrd(`apiVersion must be ${CRD_API_VERSION}`);
+    if (isObject(spec) && !spec['group'] && !spec['names']) {
+      throw new MalformedCrd(
+        'it has no spec.group, like a kustomize patch. Pass the output of `kubectl kustomize`.',
+      );
+    }
+    assertCrd(manifest);
+    assertInstallable(manifest);
+    return manifest;
+  } catch (error) {
+    if (!(error instanceof MalformedCrd)) throw error;
+    const at = source.text.indexOf(name ?? CRD_KIND);
+    const line = at < 0 ? '' : `:${source.text.slice(0, at).split('\n').length}`;
+    throw new Error(`${source.name}${line}: ${name ?? `a ${CRD_KIND}`}: ${error.message}`);
+  }
+}
+
+/** What the API server checks before a webhook sees a CRD, and a verdict on a file would hide. */
+function assertInstallable({ metadata, spec }: Crd): void {
+  const versions = spec.versions.map(({ name }) => name);
+  if (
+    [metadata.name, spec.group, spec.names.kind, spec.names.plural, ...versions].some((name) =>
+      name.includes('{{'),
+    )
+  ) {
+    throw new MalformedCrd('one of its names is an unrendered template. Render it first.');
+  }
+  if (new Set(versions).size < versions.length)
+    throw new MalformedCrd('two of its versions have the same name');
+  if (spec.versions.filter(({ storage }) => storage).length !== 1) {
+    throw new MalformedCrd('exactly one version must have storage: true');
+  }
+}

@@ -1,0 +1,72 @@
+import { RESOURCE_POLICY } from '../crd/ownership.ts';
+import type { Crd } from '../crd/types.ts';
+import { crdsIn } from './crds.ts';
+import type { Source } from './files.ts';
+import { Pacer } from '../util/pacer.ts';
+import { hasMoreValues, type Operation } from '../plan/release.ts';
+
+const HOOK = 'helm.sh/hook';
+const CRD_KIND = 'CustomResourceDefinition';
+const NAMES_CRD_KIND = /kind["']?\s*:\s*(?:[&!]\S{1,64}\s+){0,2}["']?CustomResourceDefinition/;
+/** At the top of a document, as opposed to inside a policy or a ConfigMap. */
+const IS_OF_CRD_KIND = /^kind[ \t]*:[ \t]*["']?CustomResourceDefinition/m;
+/** A CRD of 3 MiB has about a third as many. */
+const MAX_DOCUMENT_VALUES = 300_000;
+
+/** The documents of a release that may be CRDs, split as Helm splits them. The rest are never parsed. */
+function crdDocuments(manifest: string): string[] {
+  if (!manifest.includes(CRD_KIND)) return [];
+  return manifest.split(/^---/m).filter((document) => NAMES_CRD_KIND.test(document));
+}
+
+/** The CRDs among rendered files, by name. One that cannot be read is an error. */
+export function renderedCrds(sources: Source[]): Map<string, Crd> {
+  return crdsIn(sources.flatMap(({ name, text }) => crdDocuments(text).map((text) => ({ name, text }))));
+}
+
+export interface ScannedCrds {
+  crds: Map<string, Crd>;
+  /** Documents that are CRDs and could not be read. The errors are dropped, as they quote their input. */
+  unreadable: string[];
+}
+
+/** The CRDs of a release under review, where one bad document must not hide the others. */
+export async function scanCrds(texts: string[], deadline: () => AbortSignal): Promise<ScannedCrds> {
+  const scanned: ScannedCrds = { crds: new Map(), unreadable: [] };
+  let pacer: Pacer | undefined;
+  for (const text of texts.flatMap(crdDocuments)) {
+    pacer ??= new Pacer(deadline());
+    if (pacer.isDue()) await pacer.rest();
+    const crds = tryReading(text);
+    if (!crds && IS_OF_CRD_KIND.test(text)) scanned.unreadable.push(text);
+    for (const [name, crd] of crds ?? []) scanned.crds.set(name, crd);
+  }
+  return scanned;
+}
+
+function tryReading(text: string): Map<string, Crd> | undefined {
+  try {
+    return hasMoreValues(text, MAX_DOCUMENT_VALUES) ? undefined : crdsIn([{ name: '', text }]);
+  } catch {
+    return undefined;
+  }
+}
+
+export function isHook({ metadata }: Crd): boolean {
+  return metadata.annotations?.[HOOK] !== undefined;
+}
+
+export function isHookOf({ metadata }: Crd, operation: Operation): boolean {
+  const events = String(metadata.annotations?.[HOOK]).toLowerCase().split(',');
+  return events.some((event) => [`pre-${operation}`, `post-${operation}`].includes(event.trim()));
+}
+
+/** An upgrade or rollback reads the live CRD, and wants this exact value. */
+export function isKeptOnUpgrade(live: Crd): boolean {
+  return live.metadata.annotations?.[RESOURCE_POLICY] === 'keep';
+}
+
+/** An uninstall reads only the release's manifest, and passes over a resource with any policy at all. */
+export function isKeptOnUninstall(manifest: Crd): boolean {
+  return manifest.metadata.annotations?.[RESOURCE_POLICY] !== undefined;
+}
