@@ -1,6 +1,7 @@
 import type { IncomingMessage } from 'node:http';
 import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { parseExact, stringifyExact } from '../util/exact-json.ts';
 import { hasStatus, KubeError } from './errors.ts';
 import type { Transport } from './transport.ts';
 
@@ -11,6 +12,8 @@ export interface RequestOptions {
   /** Defaults to a JSON merge patch for PATCH, and to JSON otherwise. */
   contentType?: string;
   accept?: string;
+  /** Reads integers past 2^53 as bigints, for objects that are saved or written back. */
+  exact?: boolean;
   signal?: AbortSignal;
 }
 
@@ -55,7 +58,7 @@ export class KubeClient {
     const response = await this.open(path, options);
     const text = await readText(response);
     const warnings = (response.headersDistinct['warning'] ?? []).map(warningText);
-    return { body: JSON.parse(text) as T, bytes: text.length, warnings };
+    return { body: parse(text, options) as T, bytes: text.length, warnings };
   }
 
   /** One watch, until the API server ends it. An expired `resourceVersion` throws with status 410. */
@@ -63,7 +66,7 @@ export class KubeClient {
     const response = await this.open(path, { ...options, query: { ...options.query, watch: true } });
     try {
       for await (const line of createInterface({ input: response })) {
-        const event = JSON.parse(line) as WatchEvent<T> | { type: 'ERROR'; object: Status };
+        const event = parse(line, options) as WatchEvent<T> | { type: 'ERROR'; object: Status };
         if (event.type === 'ERROR') throw statusError(event.object.code ?? 500, event.object);
         yield event;
       }
@@ -72,11 +75,12 @@ export class KubeClient {
     }
   }
 
-  private async open(path: string, options: RequestOptions): Promise<IncomingMessage> {
+  /** The unread response to a request that succeeded. The caller reads it to its end, or destroys it. */
+  async open(path: string, options: RequestOptions = {}): Promise<IncomingMessage> {
     const { method = 'GET', signal } = options;
     const query = Object.entries(options.query ?? {}).filter(([, value]) => value !== undefined);
     const search = new URLSearchParams(query.map(([key, value]): [string, string] => [key, String(value)]));
-    const body = options.body === undefined ? undefined : JSON.stringify(options.body);
+    const body = options.body === undefined ? undefined : stringifyExact(options.body);
     const contentType =
       options.contentType ?? (method === 'PATCH' ? 'application/merge-patch+json' : 'application/json');
     const headers = {
@@ -105,6 +109,10 @@ interface Status {
   reason?: string;
   message?: string;
   metadata?: { continue?: string };
+}
+
+function parse(text: string, { exact }: RequestOptions): unknown {
+  return exact ? parseExact(text) : JSON.parse(text);
 }
 
 function statusError(code: number, status: Status): KubeError {
