@@ -1,20 +1,23 @@
 import { existsSync } from 'node:fs';
-import { createServer } from 'node:https';
-import { json } from 'node:stream/consumers';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import {
   createObject,
   CRDS,
-  freePort,
+  eventually,
   installCrd,
   limitedUser,
-  loopbackCertificate,
   objectOf,
+  objectPath,
+  ok,
   registerWebhook,
+  serveReviews,
+  startAdmissionWebhook,
+  startControllerManager,
   startControlPlane,
   succeed,
   testCrd,
   updateCrd,
+  webhookRule,
   type ControlPlane,
 } from '../harness/index.ts';
 
@@ -50,28 +53,48 @@ test('a limited user has the given rights and no others', async () => {
 
 test('a webhook is called from the moment it is registered until it is removed', async () => {
   const warning = 'a "quoted", back\\slashed warning';
-  const server = createServer(loopbackCertificate(), async (request, reply) => {
-    if (!request.url!.startsWith('/validate?')) return void reply.writeHead(404).end();
-    const {
-      request: { uid },
-      ...envelope
-    } = (await json(request)) as any;
-    reply.setHeader('content-type', 'application/json');
-    reply.end(JSON.stringify({ ...envelope, response: { uid, allowed: true, warnings: [warning] } }));
-  });
-  const port = await freePort();
-  server.listen(port, '127.0.0.1');
-  onTestFinished(() => void server.close());
+  const server = await serveReviews('/validate', () => ({ allowed: true, warnings: [warning] }));
+  onTestFinished(server.close);
   const { group } = (await installCrd(plane, testCrd())).spec;
 
-  const webhook = await registerWebhook(
-    plane,
-    { url: `https://127.0.0.1:${port}`, ca: plane.ca },
-    { helm: true },
-  );
+  const webhook = await registerWebhook(plane, server, { helm: true });
   expect((await updateCrd(plane, testCrd({ group, spec: objectOf({}) }))).warnings).toEqual([warning]);
   await webhook.remove();
   expect(await updateCrd(plane, testCrd({ group }))).toMatchObject({ status: 200, warnings: [] });
+});
+
+test("somebody else's webhook can change or refuse an object", async () => {
+  const crd = await installCrd(plane, testCrd());
+  const rules = [webhookRule(crd.spec.group, 'widgets', ['CREATE'])];
+  const webhook = await startAdmissionWebhook(plane, { rules, mutating: true }, ({ name }) =>
+    name === 'a'
+      ? { patch: [{ op: 'add', path: '/spec/color', value: 'red' }] }
+      : { allowed: false, status: { message: 'only a' } },
+  );
+  onTestFinished(webhook.stop);
+  await Promise.all([
+    expect(createObject(plane, crd, 'a')).resolves.toMatchObject({ spec: { color: 'red' } }),
+    expect(createObject(plane, crd, 'b')).rejects.toThrow(/only a/),
+  ]);
+});
+
+test('the controller manager collects the objects of an owner and of a namespace', async () => {
+  const crd = await installCrd(plane, testCrd());
+  const place = { namespace: 'doomed' };
+  await ok(plane.api('POST', '/api/v1/namespaces', { metadata: { name: 'doomed' } }));
+  const [{ apiVersion, kind, metadata }] = await Promise.all([
+    createObject(plane, crd, 'owner'),
+    createObject(plane, crd, 'owned'),
+    createObject(plane, crd, 'inside', {}, place),
+  ]);
+  const ownerReferences = [{ apiVersion, kind, name: 'owner', uid: metadata.uid }];
+  await ok(plane.api('PATCH', objectPath(crd, 'owned'), { metadata: { ownerReferences } }));
+  onTestFinished((await startControllerManager(plane)).stop);
+  await ok(plane.api('DELETE', objectPath(crd, 'owner')));
+  await ok(plane.api('DELETE', '/api/v1/namespaces/doomed'));
+  for (const path of [objectPath(crd, 'owned'), objectPath(crd, 'inside', place)]) {
+    await eventually(async () => expect((await plane.api('GET', path)).status).toBe(404));
+  }
 });
 
 test('a failed start quotes the cause', async () => {

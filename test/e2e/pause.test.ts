@@ -1,17 +1,15 @@
 import { readFileSync } from 'node:fs';
-import { createServer } from 'node:https';
 import { dirname, join } from 'node:path';
-import { json } from 'node:stream/consumers';
 import { afterAll, afterEach, beforeAll, describe, expect, test } from 'vitest';
 import {
   type ControlPlane,
+  conversionAt,
   crdPath,
   createObject,
   eventually,
   freePort,
   installCrd,
   limitedUser,
-  loopbackCertificate,
   objectOf,
   objectPath,
   ok,
@@ -19,6 +17,7 @@ import {
   run,
   runCli,
   startControlPlane,
+  startConversionWebhook,
   startGuard,
   succeed,
   testCrd,
@@ -194,28 +193,15 @@ test("a pause takes write access to the guard's namespace, and nothing more", as
 });
 
 test('a rollback that repairs a broken conversion webhook can be made by following the denial', async () => {
-  const converter = createServer(loopbackCertificate(), (request, response) => {
-    void json(request).then(({ request: { uid, objects, desiredAPIVersion }, ...review }: any) => {
-      const convertedObjects = objects.map((object: any) => ({ ...object, apiVersion: desiredAPIVersion }));
-      response.setHeader('content-type', 'application/json');
-      response.end(
-        JSON.stringify({ ...review, response: { uid, convertedObjects, result: { status: 'Success' } } }),
-      );
-    });
-  });
-  const [working, broken] = [await freePort(), await freePort()];
-  converter.listen(working, '127.0.0.1').unref();
+  const converter = await startConversionWebhook();
+  const [working, broken] = [converter.conversion, conversionAt(`https://127.0.0.1:${await freePort()}`)];
   const group = 'conversion.example.com';
-  const release = (port: number, storage: string, spec: object) => {
+  const release = (conversion: object, storage: string, spec: object) => {
     const crd = testCrd({
       group,
       versions: ['v1', 'v2'].map((name) => testVersion(name, spec, { storage: name === storage })),
     });
-    const clientConfig = { url: `https://127.0.0.1:${port}`, caBundle: btoa(loopbackCertificate().cert) };
-    crd.spec.conversion = {
-      strategy: 'Webhook',
-      webhook: { conversionReviewVersions: ['v1'], clientConfig },
-    };
+    crd.spec.conversion = conversion;
     return crd;
   };
   const old = release(working, 'v1', objectOf({ size: 'integer' }));

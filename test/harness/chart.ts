@@ -23,15 +23,18 @@ const NAME = 'crd-guard';
 export type Release = Awaited<ReturnType<typeof installChart>>;
 export type Replica = Awaited<ReturnType<Release['startReplica']>>;
 
-/** Installs the chart as `crd-guard`. With no kubelet, its pods run only when `startReplica` is called. */
+/**
+ * Installs the chart as `crd-guard`. With no kubelet, its pods run only when `startReplica` is called.
+ * `chart` (a folder) and `cli` (the program of its image) may be those of another release.
+ */
 export async function installChart(
   plane: ControlPlane,
-  { helm = 3 as HelmMajor, values = {} as object, namespace = NAME } = {},
+  { helm = 3 as HelmMajor, values = {} as object, namespace = NAME, chart = CHART, cli = CLI } = {},
 ) {
   // Only root may listen on the Service's usual port.
   const base = process.getuid?.() === 0 ? {} : { service: { port: await freePort() } };
   const run = (command: string, newValues: object, flags: string[] = []) =>
-    plane.helm(helm, [command, NAME, CHART, '--namespace', namespace, '--values', '-', ...flags], {
+    plane.helm(helm, [command, NAME, chart, '--namespace', namespace, '--values', '-', ...flags], {
       input: JSON.stringify({ ...base, ...newValues }),
     });
   await succeed(run('install', values, ['--create-namespace']));
@@ -63,7 +66,7 @@ export async function installChart(
   async function startReplica(extraArgs: string[] = []) {
     const port = await freePort();
     const local = ['--kubeconfig', account.kubeconfig, '--host', '127.0.0.1', '--port', String(port)];
-    const server = start(process.execPath, [CLI, ...(await podArguments()), ...local, ...extraArgs]);
+    const server = start(process.execPath, [cli, ...(await podArguments()), ...local, ...extraArgs]);
     const end = (signal: NodeJS.Signals) => {
       service.endpoints.delete(port);
       running.delete(replica);
@@ -104,7 +107,11 @@ export async function installChart(
     identitySecret: `${core}/secrets/${NAME}-identity`,
     startReplica,
     killAll,
-    upgrade: (newValues: object = values) => succeed(run('upgrade', newValues)),
+    /** `helm upgrade` with these flags, and to another release if given. Running replicas stay as they are. */
+    upgrade(newValues: object = values, to: { chart?: string; cli?: string; flags?: string[] } = {}) {
+      ({ chart = chart, cli = cli } = to);
+      return succeed(run('upgrade', newValues, to.flags));
+    },
     render: async () => (await succeed(run('template', values))).stdout,
     webhooks: async (): Promise<any[]> => (await ok(plane.api('GET', WEBHOOK_CONFIGURATION))).webhooks,
     /** The names of the chart's objects that exist outside its namespace. */

@@ -30,10 +30,12 @@ export interface ControlPlane extends Cluster {
   kubeconfigFor: (token: string, namespace?: string) => string;
   /** Kills the API server and starts it again on the same port and data. */
   restartApiServer: () => Promise<void>;
+  /** Has `stop` end something that runs against this plane. */
+  onStop: (end: () => unknown) => void;
   stop: () => Promise<void>;
 }
 
-/** Starts a real etcd and kube-apiserver on loopback. There is no kubelet and no controller manager. */
+/** Starts a real etcd and kube-apiserver on loopback. There is no kubelet. */
 export async function startControlPlane({ apiServerArgs = [] as string[] } = {}): Promise<ControlPlane> {
   const binary = await tool('kube-apiserver');
   const { path: dir, remove } = tempDir();
@@ -75,7 +77,9 @@ export async function startControlPlane({ apiServerArgs = [] as string[] } = {})
     );
   }
 
+  const dependants: (() => unknown)[] = [];
   async function stop() {
+    for (const end of dependants.splice(0)) await end();
     client.close();
     await Promise.all([apiServer?.stop('SIGKILL'), etcd?.stop()]);
     remove();
@@ -119,6 +123,7 @@ export async function startControlPlane({ apiServerArgs = [] as string[] } = {})
     storedVersion: async (...object) => (await stored(...object))?.apiVersion.split('/')[1],
     kubeconfigFor,
     restartApiServer,
+    onStop: (end) => void dependants.push(end),
     stop,
   };
 }

@@ -1,6 +1,3 @@
-import { once } from 'node:events';
-import { createServer } from 'node:https';
-import { json } from 'node:stream/consumers';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import {
   CLI,
@@ -9,7 +6,6 @@ import {
   eventually,
   type Guard,
   limitedUser,
-  loopbackCertificate,
   objectOf,
   objectPath,
   ok,
@@ -17,6 +13,7 @@ import {
   runCli,
   start,
   startControlPlane,
+  startConversionWebhook,
   startGuard,
 } from '../../harness/index.ts';
 import {
@@ -227,38 +224,18 @@ describe.concurrent('migrate', () => {
     'refuses a conversion webhook that drops a field, and accepts one that renames it%s',
     async (_, isTrimmed) => {
       let isLossy = true;
-      const convert = (apiVersion: string) => (object: any) => {
+      const converter = await startConversionWebhook((object, version) => {
         const { size, color, colour } = object.spec;
-        const spec = apiVersion.endsWith('/v1')
-          ? { size, color: colour }
-          : { size, colour: isLossy ? undefined : color };
-        return { ...object, apiVersion, spec };
-      };
-      const server = createServer(loopbackCertificate(), (request, response) => {
-        void json(request).then(({ request: { uid, objects, desiredAPIVersion }, ...review }: any) => {
-          const convertedObjects = objects.map(convert(desiredAPIVersion));
-          response.setHeader('content-type', 'application/json');
-          response.end(
-            JSON.stringify({ ...review, response: { uid, result: { status: 'Success' }, convertedObjects } }),
-          );
-        });
+        const spec =
+          version === 'v1' ? { size, color: colour } : { size, colour: isLossy ? undefined : color };
+        return { ...object, spec };
       });
-      await once(server.listen(0, '127.0.0.1').unref(), 'listening');
-      const clientConfig = {
-        url: `https://127.0.0.1:${(server.address() as any).port}`,
-        caBundle: btoa(loopbackCertificate().cert),
-      };
       const { crd } = await widgets(plane, 2, {
         v2: objectOf({ size: 'integer', colour: 'string' }),
         labels,
       });
       await ok(plane.api('PATCH', objectPath(crd, 'w1'), { spec: { color: 'red' } }));
-      await editSpec(plane, crd, (spec) => {
-        spec.conversion = {
-          strategy: 'Webhook',
-          webhook: { clientConfig, conversionReviewVersions: ['v1'] },
-        };
-      });
+      await editSpec(plane, crd, (spec) => (spec.conversion = converter.conversion));
       await switchTo(plane, crd, 'v2');
       if (isTrimmed) {
         await ok(handTrim(plane, crd));
@@ -280,7 +257,7 @@ describe.concurrent('migrate', () => {
       expect((await migrate(crd)).code).toBe(0);
       expect((await plane.stored(crd, 'w1')).spec).toEqual({ size: 1, colour: 'red' });
       // With every object in the storage version, the webhook is no longer needed.
-      server.close().closeAllConnections();
+      converter.close();
       expect((await migrate(crd)).code).toBe(0);
     },
   );
