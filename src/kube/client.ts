@@ -3,7 +3,7 @@ import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { parseExact, stringifyExact } from '../util/exact-json.ts';
 import { hasStatus, KubeError } from './errors.ts';
-import type { Transport } from './transport.ts';
+import type { HttpCall, Transport } from './transport.ts';
 
 export interface RequestOptions {
   method?: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
@@ -39,6 +39,13 @@ export class KubeClient {
     /** The pod's namespace, or the context's. */
     readonly namespace: string,
   ) {}
+
+  /** The same connection, with headers added to each request. */
+  withHeaders(headers: HttpCall['headers']): KubeClient {
+    const transport: Transport = (call) =>
+      this.transport({ ...call, headers: { ...call.headers, ...headers } });
+    return new KubeClient(transport, this.namespace);
+  }
 
   async request<T>(path: string, options: RequestOptions = {}): Promise<T> {
     return (await this.exchange<T>(path, options)).body;

@@ -1,74 +1,83 @@
 import { existsSync, readFileSync } from 'node:fs';
-import { dirname, resolve } from 'node:path';
-import { KubeConfig } from '@kubernetes/client-node/dist/config.js';
-import { load } from 'js-yaml';
+import { isIPv6 } from 'node:net';
+import { homedir } from 'node:os';
+import { delimiter, join } from 'node:path';
 import { KubeClient } from './client.ts';
-import { type Environment, proxyFor } from './proxy.ts';
+import { loadCredentials } from './credentials.ts';
+import { type ClusterEntry, type Kubeconfig, readKubeconfig, type UserEntry } from './kubeconfig.ts';
+import type { Environment } from './proxy.ts';
 import { createTransport } from './transport.ts';
 
-const POD_TOKEN = '/var/run/secrets/kubernetes.io/serviceaccount/token';
+const POD_ACCOUNT = '/var/run/secrets/kubernetes.io/serviceaccount';
 
 /** The cluster of the pod that this runs in, if it runs in one. */
 export function connectInPod(environment: Environment): KubeClient | undefined {
-  if (!existsSync(POD_TOKEN)) return undefined;
-  const config = new KubeConfig();
-  config.loadFromCluster();
-  return clientFor(config, environment);
+  const { KUBERNETES_SERVICE_HOST: host, KUBERNETES_SERVICE_PORT: port = '443' } = environment;
+  const [tokenFile, namespaceFile] = [`${POD_ACCOUNT}/token`, `${POD_ACCOUNT}/namespace`];
+  if (!host || !existsSync(tokenFile)) return undefined;
+  const server = `https://${isIPv6(host) ? `[${host}]` : host}:${port}`;
+  const namespace = existsSync(namespaceFile) ? readFileSync(namespaceFile, 'utf8').trim() : undefined;
+  const cluster = { server, 'certificate-authority': `${POD_ACCOUNT}/ca.crt` };
+  return clientFor(cluster, { tokenFile }, namespace, environment);
 }
 
-/** Merges kubeconfig files as kubectl does: the first to set a name or the current context wins. */
 export function connectWithKubeconfig(
   files: string[],
   environment: Environment,
   context?: string,
 ): KubeClient {
-  const parts = files.map(loadKubeconfig);
-  const config = new KubeConfig();
-  config.loadFromOptions({
-    clusters: parts.flatMap((part) => part.clusters),
-    users: parts.flatMap((part) => part.users),
-    contexts: parts.flatMap((part) => part.contexts),
-    currentContext: context ?? parts.find((part) => part.currentContext)?.currentContext ?? '',
-  });
-  if (!config.getCurrentCluster()) {
-    const problem = config.currentContext
-      ? `no cluster for context "${config.currentContext}"`
-      : 'no current context';
-    throw new Error(`${files.join(', ')}: ${problem}. Choose one with --context.`);
-  }
-  return clientFor(config, environment);
+  return connectToContext(readKubeconfig(files), environment, context);
 }
 
-function loadKubeconfig(file: string): KubeConfig {
-  const config = new KubeConfig();
-  try {
-    // Read once, since the file may be a pipe.
-    const text = readFileSync(file, 'utf8');
-    if (!text.trim()) return config;
-    config.loadFromString(text);
-    config.makePathsAbsolute(dirname(file));
-    // client-node passes over `tokenFile`, but can follow a rotating file as it does in a pod.
-    const { users } = load(text) as { users?: { user?: { tokenFile?: string } }[] };
-    config.users = config.users.map((user, index) => {
-      const tokenFile = users?.[index]?.user?.tokenFile;
-      if (!tokenFile) return user;
-      return { ...user, authProvider: { config: { tokenFile: resolve(dirname(file), tokenFile) } } };
-    });
-  } catch (error) {
-    // A YAML error quotes the lines around it, which in a kubeconfig are credentials.
-    const [firstLine] = (error as Error).message.split('\n');
-    throw new Error(`cannot read the kubeconfig ${file}: ${firstLine}`);
-  }
-  return config;
+/** The kubeconfig that kubectl would use: the one that is named, those in KUBECONFIG, or the one at home. */
+export function findKubeconfig(file: string | undefined, environment: Environment): Kubeconfig {
+  if (file !== undefined) return readKubeconfig([file]);
+  const files = (environment['KUBECONFIG'] || join(homedir(), '.kube', 'config')).split(delimiter);
+  return { ...readKubeconfig(files.filter((candidate) => existsSync(candidate))), files };
 }
 
-function clientFor(config: KubeConfig, environment: Environment): KubeClient {
-  const cluster = config.getCurrentCluster();
-  if (!cluster) throw new Error('the kubeconfig names no cluster');
-  const proxyUrl = cluster.proxyUrl ?? proxyFor(cluster.server, environment);
-  // client-node refuses plain HTTP, as `kubectl proxy` speaks it, unless verification is off.
-  const skipTLSVerify = cluster.skipTLSVerify || cluster.server.startsWith('http:');
-  config.clusters = [{ ...cluster, proxyUrl, skipTLSVerify }];
-  const namespace = config.getContextObject(config.currentContext)?.namespace?.trim() || 'default';
-  return new KubeClient(createTransport(config, cluster.server), namespace);
+/** One context of a kubeconfig or, where none is chosen or current, the pod's cluster. */
+export function connectToContext(config: Kubeconfig, environment: Environment, chosen?: string): KubeClient {
+  const name = chosen || config.currentContext;
+  const files = config.files.join(', ');
+  const inPod = name ? undefined : connectInPod(environment);
+  if (inPod) return inPod;
+  if (!config.files.some((file) => existsSync(file))) {
+    throw new Error(`no kubeconfig at ${config.files.join(' or ')}. Set KUBECONFIG or pass --kubeconfig.`);
+  }
+  const context = config.contexts.get(name);
+  const cluster = context && config.clusters.get(context.cluster ?? '');
+  if (!cluster?.server) {
+    const problem = name ? `no cluster for context "${name}"` : 'no current context';
+    throw new Error(`${files}: ${problem}. Choose one with --context.`);
+  }
+  const user = config.users.get(context?.user ?? '') ?? {};
+  return clientFor(
+    { ...cluster, server: serverUrl(cluster.server, cluster) },
+    user,
+    context?.namespace,
+    environment,
+  );
+}
+
+/** For kubectl a bare `host:port` is plain HTTP. With settings for TLS, that cannot be what is meant. */
+function serverUrl(server: string, cluster: ClusterEntry): string {
+  const usesTls =
+    cluster['certificate-authority'] ??
+    cluster['certificate-authority-data'] ??
+    cluster['insecure-skip-tls-verify'];
+  const url = server.includes('://') ? server : `${usesTls ? 'https' : 'http'}://${server}`;
+  if (!URL.canParse(url)) throw new Error(`the kubeconfig's server "${server}" is not a URL`);
+  const { origin, pathname } = new URL(url);
+  return origin + pathname.replace(/\/+$/, '');
+}
+
+function clientFor(
+  cluster: ClusterEntry & { server: string },
+  user: UserEntry,
+  namespace: string | undefined,
+  environment: Environment,
+): KubeClient {
+  const transport = createTransport(cluster.server, () => loadCredentials(cluster, user, environment));
+  return new KubeClient(transport, namespace || 'default');
 }

@@ -1,14 +1,14 @@
 import { addAbortListener } from 'node:events';
-import http, { type IncomingMessage, type OutgoingHttpHeaders } from 'node:http';
+import http, { type IncomingMessage } from 'node:http';
 import https from 'node:https';
-import type { KubeConfig } from '@kubernetes/client-node';
+import type { Credentials, Headers } from './credentials.ts';
 import { KubeError } from './errors.ts';
 
 export interface HttpCall {
   method: string;
   /** Path and query. */
   target: string;
-  headers: Record<string, string>;
+  headers: Headers;
   body: string | undefined;
   signal: AbortSignal | undefined;
 }
@@ -17,67 +17,67 @@ export type Transport = (call: HttpCall) => Promise<IncomingMessage>;
 
 /** Longer than the API server's own limit of 60 s on a request, and than a watch lasts. */
 const SILENCE_LIMIT_MS = 90_000;
+/** An address that drops packets never refuses. kubectl waits as long. */
+const CONNECT_LIMIT_MS = 30_000;
 
-/** client-node reads files, or runs a plugin whose token has no expiry, each time that it is asked. */
-const CREDENTIALS_LIFE_MS = 60_000;
-
-/** Authenticated HTTP to the current cluster of a kubeconfig. */
-export function createTransport(config: KubeConfig, server: string): Transport {
+/** Authenticated HTTP to an API server. */
+export function createTransport(server: string, load: () => Promise<Credentials>): Transport {
   const { request, Agent } = server.startsWith('https:') ? https : http;
-  // client-node opens a connection per call, which pages ten times slower.
   const keptAlive = new Agent({ keepAlive: true });
-  const base = server.replace(/\/+$/, '');
-
-  async function authenticate(): Promise<https.RequestOptions> {
-    const options: https.RequestOptions = { headers: { 'user-agent': 'crd-guard' } };
-    try {
-      await config.applyToHTTPSOptions(options);
-    } catch (error) {
-      renewAt = 0;
-      throw new KubeError(`cannot get credentials for ${base}: ${(error as Error).message.trim()}`, 401);
-    }
-    // A token file usually ends in a newline, which no header may hold.
-    const headers = options.headers as Record<string, string>;
-    if (headers['Authorization']) headers['Authorization'] = headers['Authorization'].trim();
-    return config.getCurrentCluster()?.proxyUrl ? options : { ...options, agent: keptAlive };
-  }
-  let credentials: Promise<https.RequestOptions> | undefined;
+  let current: Promise<https.RequestOptions> | undefined;
   let renewAt = 0;
 
-  async function send(call: HttpCall): Promise<IncomingMessage> {
-    if (!credentials || Date.now() >= renewAt) {
-      renewAt = Date.now() + CREDENTIALS_LIFE_MS;
-      credentials = authenticate();
-    }
+  function credentials(): Promise<https.RequestOptions> {
+    if (current && Date.now() < renewAt) return current;
+    // Calls that come meanwhile wait for the same answer, so that a plugin asks the user once.
+    renewAt = Infinity;
+    return (current = load().then(
+      (loaded) => {
+        renewAt = loaded.renewAt;
+        return { agent: keptAlive, ...loaded.options };
+      },
+      (error: Error) => {
+        renewAt = 0;
+        throw new KubeError(`cannot get credentials for ${server}: ${error.message.trim()}`, 401);
+      },
+    ));
+  }
+
+  async function send(call: HttpCall, pending: Promise<https.RequestOptions>): Promise<IncomingMessage> {
     const { method, target, body, signal } = call;
-    const options = await (signal ? unlessAborted(credentials, signal) : credentials);
-    const headers = { ...(options.headers as OutgoingHttpHeaders), ...call.headers };
+    const options = await (signal ? unlessAborted(pending, signal) : pending);
+    const headers = { ...(options.headers as Headers), ...call.headers };
     return new Promise((resolve, reject) => {
       const sent = request(
-        base + target,
-        { ...options, method, headers, signal, timeout: SILENCE_LIMIT_MS },
+        server + target,
+        { ...options, method, headers, signal, timeout: CONNECT_LIMIT_MS },
         resolve,
       );
+      // This takes over once the socket is connected.
+      sent.setTimeout(SILENCE_LIMIT_MS);
       sent.on('timeout', () => sent.destroy(new Error('no answer')));
       sent.on('error', (error: NodeJS.ErrnoException) => {
         // The server may close an idle connection just as it is reused. Only a read is safe to repeat.
         const wasIdle = sent.reusedSocket && !hasReply && error.code === 'ECONNRESET';
         if (signal?.aborted) reject(error);
-        else if (wasIdle && method === 'GET') resolve(send(call));
-        else reject(new KubeError(`cannot reach the cluster at ${base}: ${error.message || error.code}`, 0));
+        else if (wasIdle && method === 'GET') resolve(send(call, pending));
+        else
+          reject(new KubeError(`cannot reach the cluster at ${server}: ${error.message || error.code}`, 0));
       });
       let hasReply = false;
-      sent.once('response', () => (hasReply = true)).end(body);
+      // As bytes: with text, Node would write the headers in the text's encoding.
+      sent.once('response', () => (hasReply = true)).end(body === undefined ? undefined : Buffer.from(body));
     });
   }
 
   return async (call) => {
-    const response = await send(call);
+    const used = credentials();
+    const response = await send(call, used);
     if (response.statusCode !== 401) return response;
     // The token was rotated or ran out since it was read.
     response.resume();
-    renewAt = 0;
-    return send(call);
+    if (current === used) renewAt = 0;
+    return send(call, credentials());
   };
 }
 
