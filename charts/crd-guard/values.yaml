@@ -53,6 +53,13 @@ releaseGate:
   # Off by default, because the guard then sees every release's content, values included.
   enabled: false
 
+# Copies of the objects that a change or a deletion would lose, kept in Secrets of the release's namespace.
+snapshots:
+  # How long each is kept, in s, m, h or d.
+  retention: 7d
+  # What all may take in etcd, compressed, in Ki, Mi or Gi. The oldest make room, but none younger than a day.
+  maxSize: 128Mi
+
 # Gives the guard a share of the API server's capacity of its own, so that its lists never queue behind the CRD
 # updates that wait for them. The built-in priority levels have 245 shares in all.
 flowControl:
@@ -60,8 +67,8 @@ flowControl:
   shares: 10
 
 rbac:
-  # discover: the guard grants itself list on each API group that has a CRD, which takes the escalate verb.
-  # fixed: it may list only rbac.apiGroups. Elsewhere it cannot look, and refuses changes that might lose data.
+  # discover: the guard grants itself list and watch on each API group that has a CRD, which takes the escalate verb.
+  # fixed: it may read only rbac.apiGroups. Elsewhere it cannot look, and refuses changes that might lose data.
   mode: discover
   apiGroups: []
 

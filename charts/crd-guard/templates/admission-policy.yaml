@@ -30,6 +30,11 @@ spec:
         scope: '*'
       - apiGroups: ['']
         apiVersions: ['*']
+        resources: [secrets]
+        operations: [CREATE, DELETE]
+        scope: '*'
+      - apiGroups: ['']
+        apiVersions: ['*']
         resources: [configmaps]
         operations: [CREATE]
         scope: '*'
@@ -54,6 +59,19 @@ spec:
       reason: Forbidden
       expression: >-
         variables.resource != 'configmaps' || object.metadata.name in {{ include "crd-guard.stateNames" . }}
+    {{- /* Other types mint tokens. Other names could stand in for a Secret that a pod or Helm expects. */}}
+    - message: crd-guard may create only the Secrets that hold snapshots
+      reason: Forbidden
+      expression: >-
+        variables.resource != 'secrets' || request.operation != 'CREATE' || (
+        variables.new.?type.orValue('') == 'crd-guard.dev/snapshot'
+        && variables.new.metadata.name.startsWith('crd-guard-snapshot-')
+        && 'crd-guard.dev/snapshot' in variables.new.metadata.?labels.orValue({}))
+    - message: crd-guard may delete only the Secrets that hold snapshots
+      reason: Forbidden
+      expression: >-
+        request.operation != 'DELETE' || (variables.old.?type.orValue('') == 'crd-guard.dev/snapshot'
+        && variables.old.metadata.name.startsWith('crd-guard-snapshot-'))
     - message: crd-guard may write only its own Events
       reason: Forbidden
       expression: >-
@@ -67,12 +85,13 @@ spec:
         {{- range $index, $field := list "labels" "annotations" "ownerReferences" "finalizers" }}
         {{ if $index }}&& {{ end }}variables.new.metadata.?{{ $field }} == variables.old.metadata.?{{ $field }}
         {{- end }})
-    - message: crd-guard may grant itself only list, and only on API groups of custom resources
+    - message: crd-guard may grant itself only list and watch, and only on API groups of custom resources
       reason: Forbidden
       expression: >-
         variables.resource != 'clusterroles' || (!has(variables.new.aggregationRule)
         && (!has(variables.new.rules) || variables.new.rules == null || variables.new.rules.all(rule,
-        rule.verbs == ['list'] && !has(rule.nonResourceURLs) && rule.apiGroups.all(group, group.contains('.')
+        rule.verbs.all(verb, verb in ['list', 'watch'])
+        && !has(rule.nonResourceURLs) && rule.apiGroups.all(group, group.contains('.')
         && !(group in {{ include "crd-guard.builtInGroups" . | fromYamlArray | toJson }})))))
     - message: crd-guard may change only the caBundle of its webhooks and the token in their paths
       reason: Forbidden

@@ -19,7 +19,7 @@
 {{- else if .Values.rbac.apiGroups }}
 - apiGroups: {{ toJson .Values.rbac.apiGroups }}
   resources: ['*']
-  verbs: [list]
+  verbs: [list, watch]
 {{- end }}
 {{- end -}}
 
@@ -42,6 +42,13 @@
 - apiGroups: ['']
   resources: [configmaps]
   verbs: [create]
+{{- /*
+For snapshots, to which the admission policy limits both. Nothing can limit reading to them, so the guard does
+without it: get, list or patch would open every other Secret of the namespace.
+*/}}
+- apiGroups: ['']
+  resources: [secrets]
+  verbs: [create, delete]
 {{- end -}}
 
 {{- define "crd-guard.eventRules" -}}
