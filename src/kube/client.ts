@@ -1,5 +1,4 @@
 import type { IncomingMessage } from 'node:http';
-import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { parseExact, stringifyExact } from '../util/exact-json.ts';
 import { hasStatus, KubeError } from './errors.ts';
@@ -15,6 +14,10 @@ export interface RequestOptions {
   /** Reads integers past 2^53 as bigints, for objects that are saved or written back. */
   exact?: boolean;
   signal?: AbortSignal;
+  /** Caps the first wait before a retry, and then doubles. A starting watch cache asks for 1 s and needs a few ms. */
+  maxRetryWaitMs?: number;
+  /** For a watch: called once the API server has accepted it, from when no event is missed. */
+  onOpen?: () => void;
 }
 
 export interface KubeResponse<T> {
@@ -72,7 +75,8 @@ export class KubeClient {
   async *watch<T>(path: string, options: RequestOptions): AsyncGenerator<WatchEvent<T>> {
     const response = await this.open(path, { ...options, query: { ...options.query, watch: true } });
     try {
-      for await (const line of createInterface({ input: response })) {
+      options.onOpen?.();
+      for await (const line of linesOf(response)) {
         const event = parse(line, options) as WatchEvent<T> | { type: 'ERROR'; object: Status };
         if (event.type === 'ERROR') throw statusError(event.object.code ?? 500, event.object);
         yield event;
@@ -84,7 +88,7 @@ export class KubeClient {
 
   /** The unread response to a request that succeeded. The caller reads it to its end, or destroys it. */
   async open(path: string, options: RequestOptions = {}): Promise<IncomingMessage> {
-    const { method = 'GET', signal } = options;
+    const { method = 'GET', signal, maxRetryWaitMs = Infinity } = options;
     const query = Object.entries(options.query ?? {}).filter(([, value]) => value !== undefined);
     const search = new URLSearchParams(query.map(([key, value]): [string, string] => [key, String(value)]));
     const body = options.body === undefined ? undefined : stringifyExact(options.body);
@@ -106,7 +110,7 @@ export class KubeClient {
         const isJson = response.headers['content-type']?.startsWith('application/json');
         throw statusError(status, isJson ? (JSON.parse(text) as Status) : { message: text.trim() });
       }
-      await sleep(waitSeconds * 1000, undefined, { signal });
+      await sleep(Math.min(waitSeconds * 1000, maxRetryWaitMs * 2 ** attempt), undefined, { signal });
     }
   }
 }
@@ -124,6 +128,17 @@ function parse(text: string, { exact }: RequestOptions): unknown {
 
 function statusError(code: number, status: Status): KubeError {
   return new KubeError(status.message || `the API server answered ${code}`, code, status);
+}
+
+/** readline would read a thousand lines ahead of a slow consumer, and each may be a large object. */
+async function* linesOf(response: IncomingMessage): AsyncGenerator<string> {
+  let partial = '';
+  for await (const chunk of response.setEncoding('utf8') as AsyncIterable<string>) {
+    const lines = chunk.split('\n');
+    lines[0] = partial + lines[0];
+    partial = lines.pop() ?? '';
+    yield* lines;
+  }
 }
 
 async function readText(response: IncomingMessage): Promise<string> {
