@@ -3,51 +3,81 @@ import type { Crd } from '../crd/types.ts';
 import { isObject, type JsonObject, sameJson } from '../util/json.ts';
 import { readSources, type Source } from './files.ts';
 import { parseJsonObject } from './json.ts';
+import { exactForm, noteSource, rounded, sourceOf } from './origin.ts';
 import { KUBECTL_YAML } from './scalars.ts';
 import { parseDocuments } from './yaml.ts';
 
 const CRD_KIND = 'CustomResourceDefinition';
 const CRD_API_VERSION = 'apiextensions.k8s.io/v1';
 
-/** The CRDs of a file, a folder or `-`, by name. Finding none is an error, since it would read as "all deleted". */
+export interface Manifests {
+  crds: Map<string, Crd>;
+  /** Everything else that has a kind and an apiVersion. */
+  objects: JsonObject[];
+  /** Whether there are documents, and none of them is for Kubernetes: the wrong file, most likely. */
+  areForeign: boolean;
+}
+
+/** A CRD that is only a kustomize patch. */
+export class PartialCrd extends Error {}
+
+/** The CRDs of a file, a folder or `-`, by name. Finding none is an error. */
 export async function readCrds(location: string): Promise<Map<string, Crd>> {
   const sources: Source[] = [];
   for await (const source of readSources(location)) sources.push(source);
   const crds = crdsIn(sources);
-  if (crds.size === 0) {
-    const name = location === '-' ? 'standard input' : location;
-    throw new Error(
-      `${name}: holds no ${CRD_KIND}. For a chart, pass the output of \`helm template --include-crds\`.`,
-    );
-  }
+  if (crds.size === 0) throw noCrdsIn(location);
   return crds;
+}
+
+export function noCrdsIn(location: string): Error {
+  return new Error(`${location === '-' ? 'standard input' : location}: holds no ${CRD_KIND}.`);
 }
 
 /** The CRDs among any manifests, by name. Other kinds and empty documents are passed over. */
 export function crdsIn(sources: Source[]): Map<string, Crd> {
-  const found = new Map<string, { crd: Crd; source: string }>();
-  for (const source of sources) {
-    for (const crd of parseCrds(source)) {
-      const { name } = crd.metadata;
-      const earlier = found.get(name);
-      if (earlier && !sameJson(earlier.crd.spec, crd.spec)) {
-        throw new Error(
-          `${source.name}: ${name} differs from its copy in ${earlier.source}. Keep only one of them.`,
-        );
-      }
-      found.set(name, { crd, source: source.name });
-    }
-  }
-  return new Map([...found].map(([name, { crd }]) => [name, crd]));
+  return manifestsIn(sources).crds;
 }
 
-function parseCrds(source: Source): Crd[] {
+export function manifestsIn(sources: Source[]): Manifests {
+  const crds = new Map<string, Crd>();
+  const objects: JsonObject[] = [];
+  let [hasDocuments, hasManifests] = [false, false];
+  for (const source of sources) {
+    explainingTemplates(source, () => {
+      const json = parseJsonObject(source.text, source.name);
+      const documents = json ? [json] : parseDocuments(source.text, source.name, KUBECTL_YAML);
+      const manifests = documents.flatMap(unwrapLists);
+      hasDocuments ||= documents.some((document) => document != null);
+      hasManifests ||= documents.some(isManifest) || manifests.some(isManifest);
+      for (const manifest of manifests) {
+        if (manifest['kind'] === CRD_KIND) add(crds, asCrd(manifest, source), source);
+        else if (isManifest(manifest)) objects.push(manifest);
+      }
+    });
+  }
+  return { crds, objects, areForeign: hasDocuments && !hasManifests };
+}
+
+function isManifest(value: unknown): boolean {
+  return isObject(value) && typeof value['kind'] === 'string' && typeof value['apiVersion'] === 'string';
+}
+
+function add(crds: Map<string, Crd>, crd: Crd, source: Source): void {
+  const { name } = crd.metadata;
+  const earlier = crds.get(name);
+  if (earlier && !sameJson(exactForm(earlier).spec, exactForm(crd).spec)) {
+    throw new Error(
+      `${source.name}: ${name} differs from its copy in ${sourceOf(earlier)?.name}. Keep only one of them.`,
+    );
+  }
+  noteSource(crd, source);
+  crds.set(name, crd);
+}
+
+function explainingTemplates(source: Source, read: () => void): void {
   try {
-    const json = parseJsonObject(source.text, source.name);
-    return (json ? [json] : parseDocuments(source.text, source.name, KUBECTL_YAML))
-      .flatMap(unwrapLists)
-      .filter((manifest) => manifest['kind'] === CRD_KIND)
-      .map((manifest) => asCrd(manifest, source));
+    read();
   } catch (error) {
     if (error instanceof RangeError) throw new Error(`${source.name}: its nesting is too deep to follow`);
     // Descriptions quote templates too, so braces count only once the file has failed, and outside strings.
@@ -55,12 +85,12 @@ function parseCrds(source: Source): Crd[] {
     if (!action) throw error;
     const line = source.text.slice(0, action.index + action[0].length).split('\n').length;
     throw new Error(
-      `${source.name}:${line}: an unrendered template. Render it first, as with \`helm template --include-crds\`.`,
+      `${source.name}:${line}: an unrendered template. Pass the chart's folder, or render it first.`,
     );
   }
 }
 
-function unwrapLists(document: unknown): JsonObject[] {
+export function unwrapLists(document: unknown): JsonObject[] {
   if (Array.isArray(document)) return document.flatMap(unwrapLists);
   if (!isObject(document)) return [];
   const { kind, apiVersion, items } = document;
@@ -70,9 +100,11 @@ function unwrapLists(document: unknown): JsonObject[] {
   return items.filter(isObject).flatMap((item) => unwrapLists({ ...implied, ...item }));
 }
 
-function asCrd(manifest: JsonObject, source: Source): Crd {
+function asCrd(exact: JsonObject, source: Source): Crd {
+  const manifest = rounded(exact);
   const { apiVersion, metadata, spec } = manifest;
   const name = isObject(metadata) && typeof metadata['name'] === 'string' ? metadata['name'] : undefined;
+  const isPatch = isObject(spec) && !spec['group'] && !spec['names'];
   try {
     if (apiVersion === `${CRD_API_VERSION}beta1`) {
       throw new MalformedCrd(
@@ -80,7 +112,7 @@ function asCrd(manifest: JsonObject, source: Source): Crd {
       );
     }
     if (apiVersion !== CRD_API_VERSION) throw new MalformedCrd(`apiVersion must be ${CRD_API_VERSION}`);
-    if (isObject(spec) && !spec['group'] && !spec['names']) {
+    if (isPatch) {
       throw new MalformedCrd(
         'it has no spec.group, like a kustomize patch. Pass the output of `kubectl kustomize`.',
       );
@@ -92,7 +124,9 @@ function asCrd(manifest: JsonObject, source: Source): Crd {
     if (!(error instanceof MalformedCrd)) throw error;
     const at = source.text.indexOf(name ?? CRD_KIND);
     const line = at < 0 ? '' : `:${source.text.slice(0, at).split('\n').length}`;
-    throw new Error(`${source.name}${line}: ${name ?? `a ${CRD_KIND}`}: ${error.message}`);
+    throw new (isPatch ? PartialCrd : Error)(
+      `${source.name}${line}: ${name ?? `a ${CRD_KIND}`}: ${error.message}`,
+    );
   }
 }
 

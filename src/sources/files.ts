@@ -8,6 +8,8 @@ export interface Source {
   /** How errors refer to it. */
   name: string;
   text: string;
+  /** The file that findings point to and its text, where those are not `name` and `text`: a chart's template, say. */
+  original?: () => { file: string; text: string };
 }
 
 /** A file, the manifests in a folder and its subfolders, or standard input for `-`. */
@@ -20,14 +22,16 @@ export function readFile(file: string): Promise<Source> {
   return readSource(file, createReadStream(file, { highWaterMark: 2 ** 20 }));
 }
 
+/** Which entries of a folder are read. */
+export function mayHoldManifests(name: string, isFolder: boolean): boolean {
+  return !name.startsWith('.') && (isFolder || /\.(ya?ml|json)$/i.test(name));
+}
+
 function manifestFiles(location: string): string[] {
   try {
     if (!statSync(location).isDirectory()) return [location];
     return readdirSync(location, { withFileTypes: true })
-      .filter(
-        (entry) =>
-          !entry.name.startsWith('.') && (entry.isDirectory() || /\.(ya?ml|json)$/i.test(entry.name)),
-      )
+      .filter((entry) => mayHoldManifests(entry.name, entry.isDirectory()))
       .map((entry) => join(location, entry.name))
       .sort()
       .flatMap(manifestFiles);

@@ -1,4 +1,5 @@
 import { MAX_JSON_DEPTH } from '../crd/shape.ts';
+import { parseExact } from '../util/exact-json.ts';
 
 /**
  * The value of a text that is one JSON object. kubectl, too, tries JSON before YAML: a YAML parser refuses some
@@ -8,7 +9,7 @@ export function parseJsonObject(text: string, source: string): object | undefine
   if (!text.trimStart().startsWith('{')) return undefined;
   let value: object;
   try {
-    value = JSON.parse(text) as object;
+    value = parseExact(text) as object;
   } catch {
     return undefined;
   }

@@ -21,7 +21,12 @@ function crdDocuments(manifest: string): string[] {
 
 /** The CRDs among rendered files, by name. One that cannot be read is an error. */
 export function renderedCrds(sources: Source[]): Map<string, Crd> {
-  return crdsIn(sources.flatMap(({ name, text }) => crdDocuments(text).map((text) => ({ name, text }))));
+  return crdsIn(
+    sources.flatMap((source) => {
+      const original = source.original ?? (() => ({ file: source.name, text: source.text }));
+      return crdDocuments(source.text).map((text) => ({ name: source.name, text, original }));
+    }),
+  );
 }
 
 export interface ScannedCrds {

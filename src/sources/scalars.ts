@@ -11,9 +11,14 @@ function scalar(name: string, pattern: RegExp, construct: (text: string) => unkn
 }
 
 /** Go reads `0755`, `0o755`, `0xFF`, `0b11` and `1_000` as integers, and `1:30` as a string. */
-function goInteger(text: string): number {
+function goInteger(text: string): number | bigint {
   const digits = text.replace(/^[+-]|_/g, '').replace(/^0([0-7]+)$/, '0o$1');
-  return Number(digits) * (text.startsWith('-') ? -1 : 1);
+  const sign = text.startsWith('-') ? -1 : 1;
+  const size = Number(digits);
+  if (Number.isSafeInteger(size) || size > 2 ** 63) return size * sign;
+  // Kubernetes keeps what fits in 64 bits exact, and makes a float of the rest.
+  const exact = BigInt(digits) * BigInt(sign);
+  return BigInt.asIntN(64, exact) === exact ? exact : size * sign;
 }
 
 const merge = scalar('merge', /^<<$/, (text) => text);
@@ -23,7 +28,7 @@ const anyTag = (['scalar', 'sequence', 'mapping'] as const).map(
   (kind) => new Type('', { kind, multi: true }),
 );
 
-/** As kubectl reads YAML: `yes` and `off` are booleans, dates and `=` are strings, and `<<` merges. */
+/** As kubectl reads YAML: `yes` and `off` are booleans, dates and `=` are strings, and long integers are bigints. */
 export const KUBECTL_YAML: Schema = FAILSAFE_SCHEMA.extend({
   implicit: [
     scalar('null', /^(?:~|null|Null|NULL|)$/, () => null),
@@ -38,7 +43,10 @@ export const KUBECTL_YAML: Schema = FAILSAFE_SCHEMA.extend({
     ),
     merge,
   ],
-  explicit: anyTag,
+  explicit: [
+    scalar('binary', /^[\w+/=\s]*$/, (text) => Buffer.from(text ?? '', 'base64').toString()),
+    ...anyTag,
+  ],
 });
 
 /** YAML 1.2, in which `off` is a word, with merges. */

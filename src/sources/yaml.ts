@@ -1,5 +1,6 @@
 import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
 import { loadAll, type LoadOptions, type Schema, YAMLException } from 'js-yaml';
+import { type Listener, mergeAsGo, onMapping } from './pairs.ts';
 import { KUBECTL_YAML } from './scalars.ts';
 
 /** A CRD is at most 3 MiB, and the largest published bundles of them are about 30 MiB. */
@@ -17,12 +18,14 @@ export function decodeText(bytes: Uint8Array): string {
 }
 
 /** Every document of a YAML or JSON text. Errors name the source and the line. */
-export function parseDocuments(text: string, source: string, schema: Schema): unknown[] {
+export function parseDocuments(text: string, source: string, schema: Schema, listener?: Listener): unknown[] {
+  const mayMerge = schema === KUBECTL_YAML && /<<[ \t]*:/.test(text);
   try {
     // `json` lets the last of two equal keys win, as it does for kubectl and Helm.
     const options = {
       schema,
       json: schema === KUBECTL_YAML,
+      listener: listener ?? (mayMerge ? onMapping(mergeAsGo) : undefined),
       maxDepth: MAX_DEPTH,
       maxTotalMergeKeys: MAX_ALIASED_VALUES,
     };

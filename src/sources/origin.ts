@@ -1,0 +1,38 @@
+// What is known of a CRD beside its value: the text that it was read from, and its exact integers.
+import type { Crd } from '../crd/types.ts';
+import { stringifyExact } from '../util/exact-json.ts';
+import type { Source } from './files.ts';
+
+const sources = new WeakMap<Crd, Source>();
+const exactForms = new WeakMap<Crd, Crd>();
+
+export function noteSource(crd: Crd, source: Source | undefined): void {
+  if (source) sources.set(crd, source);
+}
+
+export function sourceOf(crd: Crd): Source | undefined {
+  return sources.get(crd);
+}
+
+/** Rules judge a CRD as the webhook reads it, with integers past 2^53 rounded. This returns that form. */
+export function rounded<T extends object>(exact: T): T {
+  if (!holdsBigint(exact)) return exact;
+  const copy = JSON.parse(stringifyExact(exact)) as T;
+  exactForms.set(copy as Crd, exact as Crd);
+  return copy;
+}
+
+function holdsBigint(root: unknown): boolean {
+  const pending = [root];
+  while (pending.length > 0) {
+    const value = pending.pop();
+    if (typeof value === 'bigint') return true;
+    if (typeof value === 'object' && value) for (const child of Object.values(value)) pending.push(child);
+  }
+  return false;
+}
+
+/** The form to compare and to write: with bigints, if it was read with any. */
+export function exactForm(crd: Crd): Crd {
+  return exactForms.get(crd) ?? crd;
+}
