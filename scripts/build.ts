@@ -1,3 +1,4 @@
+import { execFileSync } from 'node:child_process';
 import { copyFileSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { relative, resolve } from 'node:path';
 import { build, type BuildOptions, type Plugin } from 'esbuild';
@@ -48,7 +49,22 @@ rmSync('dist', { recursive: true, force: true });
 const whole = { 'crd-guard': 'src/cli/main.ts', 'commands-diff': 'src/commands/diff.ts' };
 await bundle({ entryPoints: whole, plugins: [leaveOnDemand] });
 const shared = Object.entries(onDemand).filter(([name]) => !(name in whole));
-await bundle({ entryPoints: Object.fromEntries(shared), splitting: true });
+await bundle({ entryPoints: { ...Object.fromEntries(shared), index: 'src/index.ts' }, splitting: true });
+// The library's public types lie in two files, and their declarations need no other.
+const declarations = [
+  '--ignoreConfig',
+  '--declaration',
+  '--emitDeclarationOnly',
+  '--noCheck',
+  '--noResolve',
+  '--outDir',
+  'dist',
+];
+execFileSync(
+  process.execPath,
+  ['node_modules/typescript/bin/tsc', ...declarations, 'src/index.ts', 'src/report/types.ts'],
+  { stdio: 'inherit' },
+);
 copyFileSync('src/policy/policy.schema.json', 'dist/policy.schema.json');
 
 // The libraries' licences must travel with their code.

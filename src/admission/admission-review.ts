@@ -1,5 +1,5 @@
 import { Ajv } from 'ajv';
-import type { User } from '../policy/policy.ts';
+import type { User } from '../crd/types.ts';
 
 export interface AdmissionRequest {
   uid: string;

@@ -1,33 +1,58 @@
 import { isDenied, type Verdict, waive, wouldDeny } from '../review/verdict.ts';
+import { unlessAborted } from '../util/abort.ts';
 import {
   type AdmissionRequest,
   type AdmissionReview,
   decodeRequest,
   encodeResponse,
 } from './admission-review.ts';
-import type { Decision, Endpoint, Feature, GuardContext } from './feature.ts';
+import type { Deadline, Decision, Endpoint, Feature, GuardContext } from './feature.ts';
 import { replyTo } from './reply.ts';
 
 /** `timeoutMs` is what is left of the API server's patience. Throws `MalformedReview`, and nothing else. */
 export type ReviewHandler = (body: unknown, timeoutMs: number) => Promise<AdmissionReview>;
 
-/** Shares of the timeout: evidence stops first, which leaves time to look for a pause and to reply. */
+/** Shares of the timeout: evidence stops first, then the features' hooks, which leaves time to reply. */
 const EVIDENCE_SHARE = 0.75;
-const PAUSE_SHARE = 0.9;
+const HOOKS_SHARE = 0.9;
+const LATE_WAIVER_SHARE = 0.94;
+const REPLY_SHARE = 0.96;
 
-/** Wraps an endpoint in all that every review shares: decoding, the deadline, the mode and the reply. */
+/** Wraps an endpoint in all that every review shares: decoding, the deadline, the mode, the hooks and the reply. */
 export function admit(endpoint: Endpoint, { mode, log }: GuardContext, features: Feature[]): ReviewHandler {
+  async function applyWaivers(verdicts: Verdict[], deadline: Deadline): Promise<Verdict[]> {
+    if (mode === 'audit') return verdicts.map((verdict) => waive(verdict, { by: 'audit' }));
+    let waived = verdicts;
+    for (const feature of features) waived = (await feature.waive?.(waived, deadline())) ?? waived;
+    return waived;
+  }
+
   async function decide(
     request: AdmissionRequest,
-    until: (share: number) => AbortSignal,
-  ): Promise<Verdict[]> {
-    let deadline: AbortSignal | undefined;
-    let verdicts = await endpoint.review(request, () => (deadline ??= until(EVIDENCE_SHARE)));
-    if (!verdicts.some(isDenied)) return verdicts;
-    if (mode === 'audit') return verdicts.map((verdict) => waive(verdict, { by: 'audit' }));
-    for (const feature of features)
-      verdicts = (await feature.waive?.(verdicts, until(PAUSE_SHARE))) ?? verdicts;
-    return verdicts;
+    deadlineAt: (share: number) => Deadline,
+  ): Promise<Decision> {
+    const review = await endpoint.review(request, deadlineAt(EVIDENCE_SHARE));
+    const deadline = deadlineAt(HOOKS_SHARE);
+    const decisionOn = (verdicts: Verdict[]): Decision => ({
+      endpoint: endpoint.path,
+      request,
+      verdicts,
+      change: review.change,
+      details: review.details,
+      outcome: outcomeOf(verdicts),
+      durationMs: 0,
+    });
+    const { verdicts } = review;
+    let decision = decisionOn(verdicts.some(isDenied) ? await applyWaivers(verdicts, deadline) : verdicts);
+    const lastDeadline = deadlineAt(REPLY_SHARE);
+    const waiveLate = (late: Verdict[]): Promise<Verdict[]> =>
+      applyWaivers(late, deadlineAt(LATE_WAIVER_SHARE));
+    for (const { beforeReply } of features) {
+      const work = beforeReply?.(decision, deadline, waiveLate);
+      const replaced = work && (await unlessAborted(work, lastDeadline()));
+      if (replaced) decision = decisionOn(replaced);
+    }
+    return decision;
   }
 
   return async (body, timeoutMs) => {
@@ -36,23 +61,30 @@ export function admit(endpoint: Endpoint, { mode, log }: GuardContext, features:
     const elapsed = (): number => performance.now() - started;
     // AbortSignal.timeout cannot be cancelled, and would outlive each review by seconds.
     const timers: NodeJS.Timeout[] = [];
-    const until = (share: number): AbortSignal => {
-      const controller = new AbortController();
-      const giveUp = (): void => controller.abort(new Error('time ran out'));
-      timers.push(setTimeout(giveUp, Math.max(0, timeoutMs * share - elapsed())));
-      return controller.signal;
+    const deadlineAt = (share: number): Deadline => {
+      let signal: AbortSignal | undefined;
+      return () => {
+        if (signal) return signal;
+        const controller = new AbortController();
+        const giveUp = (): void => controller.abort(new Error('time ran out'));
+        timers.push(setTimeout(giveUp, Math.max(0, timeoutMs * share - elapsed())));
+        return (signal = controller.signal);
+      };
     };
 
     let decision: Decision;
     let response: ReturnType<typeof replyTo>;
-    const common = { endpoint: endpoint.path, request, durationMs: 0 };
     try {
-      const verdicts = await decide(request, until);
-      decision = { ...common, verdicts, outcome: outcomeOf(verdicts) };
-      response = replyTo(decision);
+      decision = await decide(request, deadlineAt);
+      const asked = decision.outcome === 'denied' ? features : [];
+      response = replyTo(
+        decision,
+        asked.flatMap(({ wayOut }) => wayOut?.(decision) ?? []),
+      );
     } catch (error) {
       const outcome = endpoint.failsOpen ? 'allowed' : mode === 'audit' ? 'would-deny' : 'denied';
-      decision = { ...common, verdicts: [], outcome, failure: (error as Error).message };
+      const failure = (error as Error).message;
+      decision = { endpoint: endpoint.path, request, verdicts: [], outcome, failure, durationMs: 0 };
       response = replyTo(decision);
     }
     for (const timer of timers) clearTimeout(timer);

@@ -1,45 +1,30 @@
 import { assertCrd, MalformedCrd } from '../crd/shape.ts';
 import type { Crd } from '../crd/types.ts';
-import { judge } from '../review/judge.ts';
-import { findInDeletion, findInUpdate } from '../rules/index.ts';
-import type { Finding, Memory, Rule } from '../rules/types.ts';
+import { type Change, reviewChange } from '../review/review-change.ts';
 import type { AdmissionRequest } from './admission-review.ts';
-import type { Endpoint, GuardContext, Recall } from './feature.ts';
+import type { Endpoint, GuardContext } from './feature.ts';
 
 /** Judges updates and deletions of CRDs, and updates of their status. */
-export function crdEndpoint({ policy, cluster }: GuardContext, recall: Recall): Endpoint {
+export function crdEndpoint({ policy, cluster, recall }: GuardContext): Endpoint {
   return {
     path: '/validate',
     failsOpen: false,
     async review(request, deadline) {
       const { operation, userInfo: user } = request;
       // Helm 3, OLM and Velero rely on a CREATE reaching the API server's own AlreadyExists.
-      if ((operation !== 'UPDATE' && operation !== 'DELETE') || isAboutAnotherResource(request)) return [];
+      if ((operation !== 'UPDATE' && operation !== 'DELETE') || isAboutAnotherResource(request))
+        return { verdicts: [] };
       const before = crdIn(request, 'oldObject');
       const after = operation === 'UPDATE' ? crdIn(request, 'object') : undefined;
-      const findings = after
-        ? findSafely(before, after, await recall(before, after, deadline))
-        : findInDeletion(before);
-      const signal = cluster && findings.length > 0 ? deadline() : undefined;
-      return [await judge({ before, after, findings }, { policy, user, objects: cluster?.objects, signal })];
+      const change: Change = after
+        ? { type: 'update', before, after, memory: await recall(before, after, deadline) }
+        : { type: 'deletion', before };
+      return {
+        change,
+        verdicts: [await reviewChange(change, { policy, user, objects: cluster?.objects, deadline })],
+      };
     },
   };
-}
-
-const INTERNAL_ERROR: Rule = {
-  id: 'internal-error',
-  kind: 'data',
-  action: 'deny',
-  advice: 'This is a fault in crd-guard. Check the change yourself, and please report it.',
-};
-
-/** A failure becomes a finding, so that it denies and still has the usual ways out: a token or a pause. */
-function findSafely(before: Crd, after: Crd, memory: Memory): Finding[] {
-  try {
-    return findInUpdate(before, after, memory);
-  } catch (error) {
-    return [{ rule: INTERNAL_ERROR, summary: `the change could not be judged: ${(error as Error).message}` }];
-  }
 }
 
 /** A webhook configuration that is too wide must not block the rest of the cluster. */

@@ -1,9 +1,7 @@
-import { isDeletion } from '../policy/pause.ts';
-import { defuse, denialMessage, digest, warnings } from '../report/admission.ts';
-import { pauseHint } from '../report/pause.ts';
+import { withoutFluxTriggers, denialMessage, digest, warnings } from '../report/admission.ts';
 import { clip } from '../util/text.ts';
-import { denials, isDenied, type Judgement, type Verdict, wouldDeny } from '../review/verdict.ts';
-import type { AdmissionRequest, AdmissionResponse } from './admission-review.ts';
+import { type Judgement, wouldDeny } from '../review/verdict.ts';
+import type { AdmissionResponse } from './admission-review.ts';
 import type { Decision } from './feature.ts';
 
 /** The API server puts the webhook's name in front of each key. */
@@ -12,7 +10,11 @@ const AUDIT_ANNOTATIONS: Record<string, (judgement: Judgement) => boolean> = {
   'allowed-by-token': ({ waiver }) => waiver?.by === 'token',
 };
 
-export function replyTo({ request, outcome, verdicts, failure }: Decision): AdmissionResponse {
+/** `waysOut` are the last lines of a denial. */
+export function replyTo(
+  { request, outcome, verdicts, failure }: Decision,
+  waysOut: string[] = [],
+): AdmissionResponse {
   const { uid } = request;
   if (failure !== undefined) {
     const message = `crd-guard could not judge this request: ${clip(failure, 400)}`;
@@ -21,32 +23,25 @@ export function replyTo({ request, outcome, verdicts, failure }: Decision): Admi
     const warning = `${message}; it would be denied (audit mode)`;
     return { uid, allowed: true, warnings: [warning], auditAnnotations: { 'would-deny': message } };
   }
-  if (verdicts.every(({ judgements }) => judgements.length === 0)) return { uid, allowed: true };
+  if (verdicts.every(({ judgements, notes }) => judgements.length === 0 && !notes))
+    return { uid, allowed: true };
 
-  const lines = warnings(verdicts).map(defuse);
+  const lines = warnings(verdicts).map(withoutFluxTriggers);
   const annotations = Object.entries(AUDIT_ANNOTATIONS)
-    .map(([key, pick]) => [key, defuse(digest(verdicts, pick))] as const)
+    .map(([key, pick]) => [key, withoutFluxTriggers(digest(verdicts, pick))] as const)
     .filter(([, text]) => text);
-  const denied = verdicts.filter(isDenied);
-  const footer = isPauseAWayOut(denied, request) ? pauseHint(denied) : undefined;
   return {
     uid,
-    ...(outcome === 'denied' ? denial(denialMessage(verdicts, footer)) : { allowed: true }),
+    ...(outcome === 'denied' ? denial(denialMessage(verdicts, waysOut)) : { allowed: true }),
     ...(lines.length > 0 && { warnings: lines }),
     ...(annotations.length > 0 && { auditAnnotations: Object.fromEntries(annotations) }),
   };
 }
 
-/**
- * A rollback or an apply of many CRDs arrives as one review for each, so any denied update may be one of many.
- * A single deletion is not covered by a plain pause, and a trim of stored versions calls for a migration.
- */
-function isPauseAWayOut(denied: Verdict[], { subResource }: AdmissionRequest): boolean {
-  if (denied.length > 1) return true;
-  return !subResource && denied.flatMap(denials).some(({ finding }) => !isDeletion(finding));
-}
-
 /** Always 403: on 409 or 422, `kubectl apply --force` goes on to delete the CRD. */
 function denial(message: string): Omit<AdmissionResponse, 'uid'> {
-  return { allowed: false, status: { code: 403, reason: 'Forbidden', message: defuse(message) } };
+  return {
+    allowed: false,
+    status: { code: 403, reason: 'Forbidden', message: withoutFluxTriggers(message) },
+  };
 }

@@ -1,8 +1,10 @@
-import { type Command, InvalidArgumentError, Option } from 'commander';
-import { MILLISECOND, parseGoDuration } from '../schema/formats/time.ts';
-import { type CheckOptions, withProposal } from './check.ts';
+import { type Command, Option } from 'commander';
+import { type CheckFlags, withProposal } from './check.ts';
+import { connect, durationIn, loadPolicy } from './options.ts';
+import { EXIT, printReport } from './output.ts';
+import { withProgress } from './progress.ts';
 
-export interface ApplyOptions extends CheckOptions {
+interface ApplyFlags extends CheckFlags {
   dryRun?: boolean;
   /** In milliseconds. */
   timeout: number;
@@ -14,7 +16,7 @@ export function defineApply(program: Command): void {
     .option('--dry-run', 'check, and try each change on the API server, but store nothing')
     .addOption(
       new Option('--timeout <duration>', 'how long to wait until the CRDs are established')
-        .argParser(parseTimeout)
+        .argParser(durationIn(0, Infinity, 'a time such as 30s or 5m'))
         .default(60_000, '1m'),
     );
   withProposal(command)
@@ -26,15 +28,15 @@ export function defineApply(program: Command): void {
       'after',
       '\nExamples:\n  crd-guard apply config/crd/\n  crd-guard apply nginx-stable/nginx-ingress --version 2.1.0 --release nginx -n ingress',
     )
-    .action(async (location: string, options: ApplyOptions) => {
-      const { runApply } = await import('../commands/apply.ts');
-      await runApply(location, options);
+    .action(async (location: string, flags: ApplyFlags) => {
+      const { apply } = await import('../commands/apply.ts');
+      const policy = await loadPolicy(flags);
+      const client = await connect(flags);
+      const source = { ...flags, location, environment: process.env };
+      const { report, isDeniedByCluster } = await withProgress((progress) =>
+        apply(client, source, { ...flags, policy, progress }),
+      );
+      printReport(report, flags);
+      if (isDeniedByCluster) process.exitCode = EXIT.denied;
     });
-}
-
-function parseTimeout(text: string): number {
-  const duration = parseGoDuration(text);
-  if (duration === undefined || duration < 0)
-    throw new InvalidArgumentError('It must be a time such as 30s or 5m.');
-  return Number(duration / MILLISECOND);
 }

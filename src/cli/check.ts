@@ -1,15 +1,10 @@
 import { type Command, Option } from 'commander';
-import { type ClusterOptions, type ReportOptions, withCluster, withReport } from './options.ts';
+import type { ProposalSource } from '../sources/proposal.ts';
+import { connect, loadPolicy, type ReportOptions, withCluster, withReport } from './options.ts';
+import { printReport } from './output.ts';
+import { withProgress } from './progress.ts';
 
-export interface CheckOptions extends ReportOptions, ClusterOptions {
-  release?: string;
-  namespace?: string;
-  helm: string;
-  /** Flags for helm, each as one argument. */
-  chartFlags: string[];
-  valueFlags: string[];
-  reuse?: (typeof REUSE_FLAGS)[number][0];
-}
+export interface CheckFlags extends ReportOptions, Omit<ProposalSource, 'location' | 'environment'> {}
 
 const VALUE_FLAGS = [
   ['-f, --values <file>', 'values file; can be repeated, as can those below'],
@@ -81,8 +76,11 @@ export function defineCheck(program: Command): void {
       'after',
       '\nExamples:\n  crd-guard check config/crd/\n  crd-guard check kedacore/keda --version 2.14.2 --release keda -n keda -f values.yaml',
     )
-    .action(async (location: string, options: CheckOptions) => {
-      const { runCheck } = await import('../commands/check.ts');
-      await runCheck(location, options);
+    .action(async (location: string, flags: CheckFlags) => {
+      const { check } = await import('../commands/check.ts');
+      const policy = await loadPolicy(flags);
+      const client = await connect(flags);
+      const source = { ...flags, location, environment: process.env };
+      printReport(await withProgress((progress) => check(client, source, { policy, progress })), flags);
     });
 }

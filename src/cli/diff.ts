@@ -1,5 +1,6 @@
 import type { Command } from 'commander';
-import { type ReportOptions, withReport } from './options.ts';
+import { loadPolicy, type ReportOptions, withReport } from './options.ts';
+import { printReport } from './output.ts';
 
 export function defineDiff(program: Command): void {
   withReport(program.command('diff'))
@@ -14,7 +15,7 @@ export function defineDiff(program: Command): void {
       '\nExample:\n  kubectl get crd widgets.example.com -o yaml | crd-guard diff - crds/',
     )
     .action(async (before: string, after: string, options: ReportOptions) => {
-      const { runDiff } = await import('../commands/diff.ts');
-      await runDiff(before, after, options);
+      const { diffLocations } = await import('../commands/diff.ts');
+      printReport(await diffLocations(before, after, { policy: await loadPolicy(options) }), options);
     });
 }

@@ -1,14 +1,12 @@
 // Options of the commands that work on an installed guard's state.
 import { type Command, InvalidArgumentError } from 'commander';
-import { type ClusterOptions, withCluster } from './options.ts';
+import type { ClusterChoice } from '../kube/find-cluster.ts';
+import { durationIn, withCluster } from './options.ts';
 
-export interface GuardOptions extends ClusterOptions {
+export interface GuardOptions extends ClusterChoice {
   namespace?: string;
   crd?: string[];
 }
-
-const UNIT_MS: Record<string, number> = { s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
-const AMOUNT = /(\d+(?:\.\d+)?)([smhd])/g;
 
 export function withGuard(command: Command, crdHelp: string): Command {
   return withCluster(command)
@@ -25,13 +23,4 @@ function addGlob(glob: string, globs: string[] = []): string[] {
   return [...new Set([...globs, glob])];
 }
 
-/** Milliseconds, from `90s`, `1h30m` or `7d`. */
-export function parseDuration(text: string): number {
-  const amounts = [...text.matchAll(AMOUNT)].map(
-    ([, amount, unit = '']) => Number(amount) * (UNIT_MS[unit] ?? 0),
-  );
-  const total = amounts.reduce((sum, amount) => sum + amount, 0);
-  if (total === 0 || text.replace(AMOUNT, '') !== '')
-    throw new InvalidArgumentError('It must be a length of time, such as 30m, 1h30m or 2d.');
-  return total;
-}
+export const parseLength = durationIn(1, Infinity, 'a length of time, such as 30m, 1h30m or 2d');

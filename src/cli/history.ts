@@ -1,9 +1,12 @@
 import type { Command } from 'commander';
 import type { Format } from '../report/render.ts';
-import { type GuardOptions, parseDuration, withGuard } from './guard-options.ts';
-import { withOutput } from './options.ts';
+import { count } from '../util/text.ts';
+import { type GuardOptions, parseLength, withGuard } from './guard-options.ts';
+import { connect, withOutput } from './options.ts';
+import { paint } from './output.ts';
+import { printNote, withProgress } from './progress.ts';
 
-export interface HistoryOptions extends GuardOptions {
+interface HistoryFlags extends GuardOptions {
   output: Format;
   exceptions?: boolean;
   /** Milliseconds. */
@@ -11,14 +14,28 @@ export interface HistoryOptions extends GuardOptions {
 }
 
 export function defineHistory(program: Command): void {
-  const history = withOutput(program.command('history'))
+  const command = withOutput(program.command('history'))
     .description('show what the guard denied, or would have')
     .option('--exceptions', 'print a policy file with the exceptions that would let those changes through')
-    .option('--since <duration>', 'only what was seen in this time, such as 12h or 30d', parseDuration);
-  withGuard(history, 'only these CRDs')
+    .option('--since <duration>', 'only what was seen in this time, such as 12h or 30d', parseLength);
+  withGuard(command, 'only these CRDs')
     .addHelpText('after', '\nExample:\n  crd-guard history --since 30d --exceptions > policy.yaml')
-    .action(async (options: HistoryOptions) => {
-      const { runHistory } = await import('../commands/history.ts');
-      await runHistory(options);
-    });
+    .action(runHistory);
+}
+
+async function runHistory(flags: HistoryFlags): Promise<void> {
+  const { history } = await import('../commands/history.ts');
+  const client = await connect(flags);
+  const found = await withProgress((progress) => history(client, { ...flags, progress }));
+  if (flags.exceptions) {
+    const { canBeExcepted, renderExceptions } = await import('../features/history/exceptions.ts');
+    process.stdout.write(renderExceptions(found.entries, flags.output));
+    for (const { crd, rule } of found.entries.filter((entry) => !canBeExcepted(entry)))
+      printNote(`No exception can cover ${rule} on ${crd}.`);
+  } else {
+    const { renderHistory } = await import('../features/history/render.ts');
+    process.stdout.write(renderHistory(found, flags.output, paint));
+  }
+  if (found.dropped > 0)
+    printNote(`The history was full, and lacks ${count(found.dropped, 'older finding')}.`);
 }

@@ -13,7 +13,7 @@ import { definePause } from './pause.ts';
 import { defineScan } from './scan.ts';
 import { defineServe } from './serve.ts';
 
-// Each command loads its code from run/ only when it is called, which keeps start-up short.
+// Each command loads its code from commands/ only when it is called, which keeps start-up short.
 const COMMANDS = [
   defineServe,
   defineDiff,

@@ -1,7 +1,10 @@
 import { type Command, InvalidArgumentError } from 'commander';
-import { type ClusterOptions, type ReportOptions, withCluster, withReport } from './options.ts';
+import type { ClusterChoice } from '../kube/find-cluster.ts';
+import { connect, loadPolicy, type ReportOptions, withCluster, withReport } from './options.ts';
+import { EXIT, paint } from './output.ts';
+import { printNote, withProgress } from './progress.ts';
 
-export interface MigrateFlags extends ClusterOptions, ReportOptions {
+interface MigrateFlags extends ClusterChoice, ReportOptions {
   all?: boolean;
   dryRun?: boolean;
   concurrency: number;
@@ -22,9 +25,27 @@ export function defineMigrate(program: Command): void {
     .addHelpText('after', '\nExample:\n  crd-guard migrate widgets.example.com --dry-run')
     .action(async (names: string[], options: MigrateFlags, command: Command) => {
       if (names.length > 0 === Boolean(options.all)) command.error('error: give either CRD names or --all');
-      const { runMigrate } = await import('../commands/migrate.ts');
       await runMigrate(names, options);
     });
+}
+
+async function runMigrate(names: string[], flags: MigrateFlags): Promise<void> {
+  const { migrate } = await import('../commands/migrate.ts');
+  const { renderMigration } = await import('../features/migration/render.ts');
+  const { dryRun = false, concurrency, output, failOn } = flags;
+  const policy = await loadPolicy(flags);
+  const client = await connect(flags);
+  const results = await withProgress((progress) =>
+    migrate(client, { names, policy, dryRun, concurrency, progress }),
+  );
+
+  process.stdout.write(renderMigration(results, dryRun, output, paint));
+  const failed = results.filter(({ outcome }) => outcome === 'failed');
+  for (const { name, reason } of failed) printNote(`crd-guard: ${name}: ${reason?.split('\n')[0]}`);
+  const isRefused = results.some(
+    ({ outcome, verdict }) => outcome === 'refused' || (failOn === 'warn' && verdict?.judgements.length),
+  );
+  process.exitCode = failed.length > 0 ? EXIT.couldNotRun : isRefused ? EXIT.denied : EXIT.passed;
 }
 
 function parseConcurrency(text: string): number {

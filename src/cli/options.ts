@@ -1,6 +1,10 @@
-import { type Command, Option } from 'commander';
+import { type Command, InvalidArgumentError, Option } from 'commander';
+import type { KubeClient } from '../kube/client.ts';
+import type { ClusterChoice } from '../kube/find-cluster.ts';
 import { DEFAULT_POLICY, type Policy } from '../policy/policy.ts';
+import type { FailOn } from '../report/fails.ts';
 import { type Format, FORMATS } from '../report/render.ts';
+import { parseMilliseconds } from '../util/duration.ts';
 
 export interface PolicyOptions {
   policy?: string;
@@ -8,12 +12,7 @@ export interface PolicyOptions {
 
 export interface ReportOptions extends PolicyOptions {
   output: Format;
-  failOn: 'deny' | 'warn';
-}
-
-export interface ClusterOptions {
-  kubeconfig?: string;
-  context?: string;
+  failOn: FailOn;
 }
 
 export function withPolicy(command: Command): Command {
@@ -41,4 +40,19 @@ export async function loadPolicy({ policy }: PolicyOptions): Promise<Policy> {
   if (policy === undefined) return DEFAULT_POLICY;
   const { readPolicy } = await import('../sources/policy-file.ts');
   return readPolicy(policy);
+}
+
+export async function connect(choice: ClusterChoice): Promise<KubeClient> {
+  const { findCluster } = await import('../kube/find-cluster.ts');
+  return findCluster(choice, process.env);
+}
+
+/** Reads a flag as milliseconds. `expected` completes "It must be". */
+export function durationIn(minMs: number, maxMs: number, expected: string): (text: string) => number {
+  return (text) => {
+    const ms = parseMilliseconds(text);
+    if (ms === undefined || ms < minMs || ms > maxMs)
+      throw new InvalidArgumentError(`It must be ${expected}.`);
+    return ms;
+  };
 }

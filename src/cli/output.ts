@@ -1,6 +1,7 @@
 import { styleText } from 'node:util';
+import { fails } from '../report/fails.ts';
 import { type Paint, render } from '../report/render.ts';
-import type { Report } from '../report/report.ts';
+import type { Report } from '../report/types.ts';
 import type { ReportOptions } from './options.ts';
 
 export const EXIT = { passed: 0, denied: 1, couldNotRun: 2 } as const;
@@ -11,6 +12,5 @@ export const paint: Paint = (style, text) =>
 /** Prints a report and sets the exit status by it. */
 export function printReport(report: Report, { output, failOn }: ReportOptions): void {
   process.stdout.write(render(report, output, paint));
-  const fails = report.findings.some(({ action }) => action === 'deny' || failOn === 'warn');
-  process.exitCode = fails ? EXIT.denied : EXIT.passed;
+  process.exitCode = fails(report, failOn) ? EXIT.denied : EXIT.passed;
 }

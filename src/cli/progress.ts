@@ -1,15 +1,16 @@
+import type { Progress } from '../util/progress.ts';
 import { clip, plain } from '../util/text.ts';
 
 const TERMINAL_INTERVAL_MS = 100;
 const LOG_INTERVAL_MS = 3000;
 
 /** Progress on standard error: one line that is rewritten on a terminal, and a line now and then in a log. */
-export class Progress {
+class TerminalProgress implements Progress {
   private readonly onTerminal = process.stderr.isTTY;
   private shownAt = performance.now();
   private isLineOpen = false;
 
-  /** Cheap enough to call for every object. Work that ends quickly prints nothing. */
+  /** Work that ends quickly prints nothing. */
   update(text: string): void {
     const now = performance.now();
     if (now - this.shownAt < (this.onTerminal ? TERMINAL_INTERVAL_MS : LOG_INTERVAL_MS)) return;
@@ -20,7 +21,6 @@ export class Progress {
     this.isLineOpen = true;
   }
 
-  /** A line that stays. */
   note(text: string): void {
     this.clear();
     process.stderr.write(`${plain(text)}\n`);
@@ -30,4 +30,14 @@ export class Progress {
     if (this.isLineOpen) process.stderr.write('\r\x1b[K');
     this.isLineOpen = false;
   }
+}
+
+/** Shows a command's progress, and leaves a clean line for its report or its error. */
+export async function withProgress<T>(work: (progress: Progress) => Promise<T>): Promise<T> {
+  const progress = new TerminalProgress();
+  return work(progress).finally(() => progress.clear());
+}
+
+export function printNote(text: string): void {
+  new TerminalProgress().note(text);
 }

@@ -1,5 +1,8 @@
 import type { Command } from 'commander';
-import { type ClusterOptions, type ReportOptions, withCluster, withReport } from './options.ts';
+import type { ClusterChoice } from '../kube/find-cluster.ts';
+import { connect, loadPolicy, type ReportOptions, withCluster, withReport } from './options.ts';
+import { printReport } from './output.ts';
+import { withProgress } from './progress.ts';
 
 export function defineScan(program: Command): void {
   withCluster(withReport(program.command('scan')))
@@ -9,8 +12,10 @@ export function defineScan(program: Command): void {
     )
     .argument('[crd...]', 'full names of CRDs (default: all)')
     .addHelpText('after', '\nExample:\n  crd-guard scan --fail-on warn')
-    .action(async (names: string[], options: ClusterOptions & ReportOptions) => {
-      const { runScan } = await import('../commands/scan.ts');
-      await runScan(names, options);
+    .action(async (names: string[], options: ClusterChoice & ReportOptions) => {
+      const { scan } = await import('../commands/scan.ts');
+      const policy = await loadPolicy(options);
+      const client = await connect(options);
+      printReport(await withProgress((progress) => scan(client, { names, policy, progress })), options);
     });
 }

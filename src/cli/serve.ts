@@ -1,26 +1,9 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
-import { MILLISECOND, parseGoDuration } from '../schema/formats/time.ts';
-import type { Mode } from '../admission/feature.ts';
-import { type PolicyOptions, withPolicy } from './options.ts';
+import type { ServeSettings } from '../server/settings.ts';
+import { durationIn, loadPolicy, type PolicyOptions, withPolicy } from './options.ts';
 
-export interface ServeOptions extends PolicyOptions {
-  host: string;
-  port: number;
-  mode: Mode;
-  tlsCert?: string;
-  tlsKey?: string;
+interface ServeFlags extends ServeSettings, PolicyOptions {
   kubeconfig?: string;
-  namespace?: string;
-  webhook?: string;
-  identitySecret?: string;
-  tlsSecret?: string;
-  tlsLifetime: number;
-  caLifetime: number;
-  readerRole?: string;
-  authorizeReleases?: boolean;
-  clientCa?: string;
-  clientName?: string[];
-  shutdownDelay: number;
 }
 
 const HOUR_MS = 3_600_000;
@@ -65,10 +48,23 @@ export function defineServe(program: Command): void {
     .addOption(duration('--ca-lifetime', "life of the guard's own CA", '87600h', LIFETIME_RANGE))
     .option('--reader-role <name>', 'ClusterRole to keep at list on the API groups of all CRDs')
     .option('--authorize-releases', 'judge only the CRDs that the sender of a Helm release has rights on')
-    .action(async (options: ServeOptions) => {
-      const { runServe } = await import('../server/serve.ts');
-      await runServe(options);
-    });
+    .action(runServe);
+}
+
+async function runServe(flags: ServeFlags): Promise<void> {
+  // Until it listens there is nothing to drain. As process 1 of a container, it has no default way to stop.
+  let shutDown = (): Promise<void> => Promise.resolve();
+  for (const signal of ['SIGINT', 'SIGTERM']) {
+    process.once(signal, () => void shutDown().then(() => process.exit()));
+  }
+  const { serve } = await import('../server/serve.ts');
+  const { connectInPod, connectWithKubeconfig } = await import('../kube/connect.ts');
+  const { kubeconfig } = flags;
+  const policy = await loadPolicy(flags);
+  // Never a kubeconfig that happens to lie around: it may be production's.
+  const client =
+    kubeconfig === undefined ? connectInPod(process.env) : connectWithKubeconfig([kubeconfig], process.env);
+  shutDown = await serve({ policy, client }, flags);
 }
 
 function parsePort(text: string): number {
@@ -78,10 +74,6 @@ function parsePort(text: string): number {
 }
 
 function duration(flag: string, description: string, fallback: string, range: typeof DELAY_RANGE): Option {
-  const parse = (text: string): number => {
-    const ms = Number((parseGoDuration(text) ?? -MILLISECOND) / MILLISECOND);
-    if (ms < range.minMs || ms > range.maxMs) throw new InvalidArgumentError(`It must be ${range.text}.`);
-    return ms;
-  };
+  const parse = durationIn(range.minMs, range.maxMs, range.text);
   return new Option(`${flag} <duration>`, description).argParser(parse).default(parse(fallback), fallback);
 }

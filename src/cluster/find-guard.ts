@@ -1,10 +1,8 @@
 import type { KubeObject } from '../crd/types.ts';
 import type { KubeClient } from '../kube/client.ts';
-import { hasStatus } from '../kube/errors.ts';
+import { hasStatus, ifAllowed } from '../kube/errors.ts';
 import { METADATA_LIST } from '../kube/list.ts';
-import { corePath } from '../kube/paths.ts';
-import { PAUSE_CONFIG_MAP } from '../features/pause/store.ts';
-import { WEBHOOK_CONFIGURATIONS_PATH } from '../features/certificates/webhook-configuration.ts';
+import { corePath, WEBHOOK_CONFIGURATIONS_PATH } from '../kube/paths.ts';
 
 export interface FoundGuard {
   namespace: string;
@@ -16,6 +14,8 @@ interface WebhookConfiguration {
   webhooks?: { clientConfig: { service?: { namespace: string } } }[];
 }
 
+/** Every guard that has a cluster creates this ConfigMap when it starts. It holds the pauses. */
+export const FIRST_CONFIG_MAP = 'crd-guard-pause';
 const USUAL_NAMESPACE = 'crd-guard';
 
 /** The namespace in which the cluster's guard keeps its state. */
@@ -49,7 +49,7 @@ async function registeredNamespaces(client: KubeClient): Promise<string[] | unde
 
 /** With kubectl, `-n` names the workload's namespace. There a pause would do nothing, and the history look clean. */
 async function assertNotElsewhere(client: KubeClient, namespace: string): Promise<void> {
-  if (await ifAllowed(client.find(corePath(namespace, 'configmaps', PAUSE_CONFIG_MAP)))) return;
+  if (await ifAllowed(hasGuardState(client, namespace))) return;
   const registered = new Set(await registeredNamespaces(client));
   if (registered.size === 0 || registered.has(namespace)) return;
   throw new Error(
@@ -57,13 +57,12 @@ async function assertNotElsewhere(client: KubeClient, namespace: string): Promis
   );
 }
 
-/** Every guard that has a cluster creates its pause ConfigMap when it starts. */
 async function namespacesWithState(client: KubeClient): Promise<string[]> {
-  const options = { query: { fieldSelector: `metadata.name=${PAUSE_CONFIG_MAP}` }, accept: METADATA_LIST };
+  const options = { query: { fieldSelector: `metadata.name=${FIRST_CONFIG_MAP}` }, accept: METADATA_LIST };
   const all = await ifAllowed(client.request<{ items: KubeObject[] | null }>('/api/v1/configmaps', options));
   if (all) return (all.items ?? []).flatMap(({ metadata }) => metadata.namespace ?? []);
   const likely = [client.namespace, USUAL_NAMESPACE].map((namespace) =>
-    ifAllowed(client.find<KubeObject>(corePath(namespace, 'configmaps', PAUSE_CONFIG_MAP))),
+    ifAllowed(client.find<KubeObject>(corePath(namespace, 'configmaps', FIRST_CONFIG_MAP))),
   );
   return (await Promise.all(likely)).flatMap((configMap) => configMap?.metadata.namespace ?? []);
 }
@@ -76,12 +75,20 @@ function theOnly(namespaces: string[]): string {
   );
 }
 
-/** `undefined` for a request that the user has no right to make. */
-export async function ifAllowed<T>(request: Promise<T>): Promise<T | undefined> {
+export async function hasGuardState(client: KubeClient, namespace: string): Promise<boolean> {
+  return (await client.find(corePath(namespace, 'configmaps', FIRST_CONFIG_MAP))) !== undefined;
+}
+
+/** Says which right a refused command lacks. `needed` completes "the right to". */
+export async function explainingRights<T>(needed: string, work: () => Promise<T>): Promise<T> {
   try {
-    return await request;
+    return await work();
   } catch (error) {
-    if (hasStatus(error, 403)) return undefined;
-    throw error;
+    if (!hasStatus(error, 403)) throw error;
+    throw new Error(`${error.message}\nThis command needs the right to ${needed}.`);
   }
+}
+
+export function noGuardIn(namespace: string): string {
+  return `No guard has kept its state in namespace ${namespace}. Is that the right --namespace?`;
 }

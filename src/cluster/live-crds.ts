@@ -26,20 +26,15 @@ export async function readLiveCrds(
   return live;
 }
 
-export interface Owners {
-  /** CRD names by the release that their annotations name. */
-  crdsOf: Map<string, string[]>;
-  resourceVersion: string;
-}
-
-export async function readOwners(client: KubeClient, signal: AbortSignal): Promise<Owners> {
-  const owners: Owners = { crdsOf: new Map(), resourceVersion: '' };
-  for await (const page of listPages<Crd>(client, CRDS_PATH, { metadataOnly: true, signal })) {
-    owners.resourceVersion ||= page.resourceVersion;
-    for (const crd of page.items) {
-      const release = owningRelease(crd);
-      if (release) owners.crdsOf.set(release, [...(owners.crdsOf.get(release) ?? []), crd.metadata.name]);
-    }
+/** The names of the CRDs whose annotations name this release. */
+export async function readCrdsOwnedBy(
+  client: KubeClient,
+  release: string,
+  signal: AbortSignal,
+): Promise<string[]> {
+  const names: string[] = [];
+  for await (const { items } of listPages<Crd>(client, CRDS_PATH, { metadataOnly: true, signal })) {
+    for (const crd of items) if (owningRelease(crd) === release) names.push(crd.metadata.name);
   }
-  return owners;
+  return names;
 }

@@ -1,24 +1,30 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { Crd } from '../crd/types.ts';
-import { CouldNotLook, type ObjectPage, type ObjectQuery, type ObjectSource } from '../review/objects.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { hasStatus, KubeError } from '../kube/errors.ts';
-import { Limiter } from '../util/limiter.ts';
 import { type ListOptions, listPages } from '../kube/list.ts';
 import { collectionPath } from '../kube/paths.ts';
+import { CouldNotLook, type ObjectPage, type ObjectQuery, type ObjectSource } from '../review/objects.ts';
+import { Limiter } from '../util/limiter.ts';
+import { retry } from '../util/retry.ts';
 import type { ExpectGrant } from './reader-role.ts';
 
 /** Most CRDs fit in one small page. They have their own queue, so that they never wait behind a long scan. */
 const MAX_FIRST_PAGES = 16;
 /** Parsing is the bottleneck and has one thread, so more scans at once would only all finish later. */
 const MAX_LONG_SCANS = 2;
-const GLANCE_SIZE = 10;
+const SMALL_PAGE_SIZE = 10;
 const NOT_FOUND_ATTEMPTS = 6;
 const FORBIDDEN_ATTEMPTS = 12;
 const RETRY_STEP_MS = 50;
 /** The control plane can be upgraded under a running guard. */
 const VERSION_LIFE_MS = 60_000;
 const VERSION_WAIT_MS = 1000;
+
+export interface LiveObjectsOptions {
+  expectGrant?: ExpectGrant;
+  /** Told how many objects each page has, for a display of progress. */
+  onPage?: (crd: Crd, size: number) => void;
+}
 
 /** The cluster's objects, with a cap on how many lists run at once. */
 export class LiveObjects implements ObjectSource {
@@ -29,7 +35,7 @@ export class LiveObjects implements ObjectSource {
 
   constructor(
     private readonly client: KubeClient,
-    private readonly expectGrant?: ExpectGrant,
+    private readonly options: LiveObjectsOptions = {},
   ) {}
 
   kubernetesMinor(): Promise<number | undefined> {
@@ -48,12 +54,16 @@ export class LiveObjects implements ObjectSource {
     return this.version.minor;
   }
 
-  async *pages(crd: Crd, { version, metadataOnly, glance, signal }: ObjectQuery): AsyncGenerator<ObjectPage> {
-    const options = { metadataOnly, signal, firstPageSize: glance ? GLANCE_SIZE : undefined };
+  async *pages(
+    crd: Crd,
+    { version, metadataOnly, firstFewMayDo, signal }: ObjectQuery,
+  ): AsyncGenerator<ObjectPage> {
+    const options = { metadataOnly, signal, firstPageSize: firstFewMayDo ? SMALL_PAGE_SIZE : undefined };
     let release: (() => void) | undefined = await this.firstPages.acquire(signal);
     let isFirst = true;
     try {
-      for await (const page of listOnceServed(this.client, crd, version, options, this.expectGrant)) {
+      for await (const page of listOnceServed(this.client, crd, version, options, this.options.expectGrant)) {
+        this.options.onPage?.(crd, page.items.length);
         yield page;
         if (!isFirst || page.remaining === 0) continue;
         isFirst = false;
@@ -80,26 +90,27 @@ async function* listOnceServed(
   options: ListOptions,
   expectGrant: ExpectGrant | undefined,
 ): AsyncGenerator<ObjectPage> {
-  let hasBegun = false;
   let misses = 0;
-  for (let attempt = 1; ; attempt++) {
+  const isComing = (error: unknown, failures: number): boolean | undefined =>
+    hasStatus(error, 404)
+      ? ++misses < NOT_FOUND_ATTEMPTS
+      : hasStatus(error, 403) && failures < FORBIDDEN_ATTEMPTS && expectGrant?.(crd.spec.group);
+  const begin = async (): Promise<[ObjectPage, AsyncIterable<ObjectPage> | []]> => {
+    const pages = listPages(client, collectionPath(crd, version), options);
     try {
-      for await (const page of listPages(client, collectionPath(crd, version), options)) {
-        hasBegun = true;
-        yield page;
-      }
-      return;
+      return [(await pages.next()).value as ObjectPage, pages];
     } catch (error) {
-      if (hasBegun) throw error;
-      const isMissing = hasStatus(error, 404);
-      if (isMissing && wasNeverServed(crd)) return yield { items: [], remaining: 0 };
-      const isComing = isMissing
-        ? ++misses < NOT_FOUND_ATTEMPTS
-        : hasStatus(error, 403) && attempt < FORBIDDEN_ATTEMPTS && expectGrant?.(crd.spec.group);
-      if (!isComing) throw error;
-      await sleep(RETRY_STEP_MS * attempt, undefined, { signal: options.signal });
+      if (hasStatus(error, 404) && wasNeverServed(crd)) return [{ items: [], remaining: 0 }, []];
+      throw error;
     }
-  }
+  };
+  const [first, others] = await retry(
+    begin,
+    (error, failures) => (isComing(error, failures) ? RETRY_STEP_MS * failures : undefined),
+    options.signal,
+  );
+  yield first;
+  yield* others;
 }
 
 /** A CRD whose names clash with another's is never established, so no object of it was ever made. */

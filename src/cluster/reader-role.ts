@@ -1,8 +1,8 @@
-import type { Logger } from 'pino';
-import type { KubeClient } from '../kube/client.ts';
-import { followNames, followObject, listNames } from '../kube/follow.ts';
+import { followObject, type Running } from '../kube/follow.ts';
+import { listPages } from '../kube/list.ts';
 import { CRDS_PATH } from '../kube/paths.ts';
 import { Reconciler } from '../kube/reconciler.ts';
+import type { CrdWatch } from './crd-watch.ts';
 
 interface ClusterRole {
   metadata: { resourceVersion: string };
@@ -39,27 +39,27 @@ export type ExpectGrant = (group: string) => boolean;
 
 /**
  * Keeps a ClusterRole at `list` on the API groups that have CRDs, since RBAC cannot say "all but Secrets".
- * Resolves after the first attempt.
+ * `firstAttempt` resolves once that has succeeded or failed.
  */
-export async function maintainReaderRole(
-  client: KubeClient,
+export function maintainReaderRole(
+  running: Running,
+  crds: CrdWatch,
   name: string,
-  log: Logger,
-): Promise<ExpectGrant> {
+): { expectGrant: ExpectGrant; firstAttempt: Promise<void> } {
+  const { client, log } = running;
   const path = `${ROLES_PATH}/${encodeURIComponent(name)}`;
-  let watchedCrds: ReadonlySet<string> = new Set();
   let granted: string[] = [];
   let listedAt = -Infinity;
 
   const pass = async (signal: AbortSignal): Promise<void> => {
     const role = await client.request<ClusterRole>(path, { signal });
     granted = grantedGroups(role);
-    const watched = groupsOf(watchedCrds);
+    const watched = groupsOf(crds.names());
     let wanted = [...new Set([...granted, ...watched])].sort();
     // The watch may lag another replica's, so a group goes only on a list made after the role was read.
     const mayHaveUnused = wanted.length > watched.length && Date.now() - listedAt >= RESYNC_MS;
     if (listedAt === -Infinity || mayHaveUnused) {
-      wanted = groupsOf((await listNames(client, CRDS_PATH, signal)).names);
+      wanted = groupsOf(await listCrdNames(running, signal));
       listedAt = Date.now();
     }
     const rules = wanted.length > 0 ? [{ verbs: ['list'], apiGroups: wanted, resources: ['*'] }] : null;
@@ -70,14 +70,26 @@ export async function maintainReaderRole(
     log.info({ clusterRole: name, groups: wanted.length }, 'updated the API groups that the guard may list');
   };
 
-  const reconciler = new Reconciler(log, `maintain ClusterRole ${name}`, pass);
-  void followObject(client, log, ROLES_PATH, name, () => reconciler.wake());
-  void followNames(client, log, CRDS_PATH, (names, added) => {
-    watchedCrds = names;
-    if (groupsOf(added).some((group) => !granted.includes(group))) reconciler.wake();
+  const reconciler = new Reconciler(running, `maintain ClusterRole ${name}`, pass);
+  void followObject(running, ROLES_PATH, name, () => reconciler.wake());
+  crds.subscribe({
+    changed(crd) {
+      if (groupsOf([crd.name]).some((group) => !granted.includes(group))) reconciler.wake();
+    },
+    deleted() {},
   });
-  await reconciler.start(RESYNC_MS);
-  return (group) => isCustomGroup(group) && !reconciler.isRefused();
+  return {
+    expectGrant: (group) => isCustomGroup(group) && !reconciler.isRefused(),
+    firstAttempt: reconciler.start(RESYNC_MS),
+  };
+}
+
+async function listCrdNames({ client }: Running, signal: AbortSignal): Promise<string[]> {
+  const names: string[] = [];
+  for await (const { items } of listPages(client, CRDS_PATH, { metadataOnly: true, signal })) {
+    names.push(...items.map(({ metadata }) => metadata.name));
+  }
+  return names;
 }
 
 function grantedGroups({ rules }: ClusterRole): string[] {

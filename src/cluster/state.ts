@@ -1,13 +1,13 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { KubeClient } from '../kube/client.ts';
-import { hasStatus } from '../kube/errors.ts';
+import { retryOnConflict } from '../kube/conflicts.ts';
 import { corePath } from '../kube/paths.ts';
 
 /** One kind of state that the guard keeps, in a ConfigMap of its own. */
 export interface StateFormat<T> {
   name: string;
-  /** Raised only with a migration from every earlier version. */
   version: number;
+  /** Brings state of any earlier version up to this one. A format whose version was raised must have it. */
+  upgrade?: (state: unknown, version: number) => unknown;
   empty: () => T;
   isValid: (value: unknown) => value is T;
 }
@@ -19,8 +19,6 @@ interface ConfigMap {
 
 /** The stored text is not what this release writes. */
 export class StateError extends Error {}
-
-const MAX_CONFLICTS = 20;
 
 /** A JSON document that all replicas share: `data.version` holds its format, `data.state` its content. */
 export class StateDocument<T> {
@@ -43,20 +41,15 @@ export class StateDocument<T> {
    * Writes what `change` returns, calling it again when another replica wrote first. Damaged state is
    * reported to `onDamage` and replaced; state from a newer release is left alone, and the update throws.
    */
-  async update(change: (state: T) => T | Promise<T>, onDamage: (error: StateError) => void): Promise<T> {
-    for (let attempt = 1; ; attempt++) {
+  update(change: (state: T) => T | Promise<T>, onDamage: (error: StateError) => void): Promise<T> {
+    return retryOnConflict(async () => {
       const current = await this.client.find<ConfigMap>(this.path);
       const state = await change(this.decodeOrReset(current, onDamage));
       const data = { version: String(this.format.version), state: JSON.stringify(state) };
       if (current?.data?.['state'] === data.state && current.data['version'] === data.version) return state;
-      try {
-        await this.write(current, data);
-        return state;
-      } catch (error) {
-        if (!hasStatus(error, 409) || attempt === MAX_CONFLICTS) throw error;
-        await sleep(Math.random() * 20 * attempt);
-      }
-    }
+      await this.write(current, data);
+      return state;
+    });
   }
 
   private async write(current: ConfigMap | undefined, data: Record<string, string>): Promise<void> {
@@ -83,7 +76,8 @@ export class StateDocument<T> {
     if (!configMap?.data) return this.format.empty();
     const where = `ConfigMap ${this.namespace}/${this.format.name}`;
     const { version, state = '' } = configMap.data;
-    if (version !== String(this.format.version)) {
+    const isEarlier = /^[1-9]\d*$/.test(version ?? '') && Number(version) < this.format.version;
+    if (version !== String(this.format.version) && !isEarlier) {
       throw new StateError(
         `${where} has format version ${version}; this release reads ${this.format.version}`,
       );
@@ -94,6 +88,7 @@ export class StateDocument<T> {
     } catch {
       throw new StateError(`${where} is damaged: its state is not JSON`);
     }
+    if (isEarlier) value = this.format.upgrade?.(value, Number(version));
     if (!this.format.isValid(value))
       throw new StateError(`${where} is damaged: its state has the wrong shape`);
     return value;

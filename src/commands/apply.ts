@@ -1,65 +1,68 @@
-import { isEstablished, waitUntilEstablished, writeCrd } from '../plan/install.ts';
 import { forEachRequest } from '../cluster/live-crds.ts';
-import type { Step } from '../plan/plan.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { hasStatus } from '../kube/errors.ts';
+import { isEstablished, waitUntilEstablished, writeCrd } from '../plan/install.ts';
+import type { Proposal, Step } from '../plan/plan.ts';
+import { type FailOn, fails } from '../report/fails.ts';
+import type { Report } from '../report/types.ts';
+import type { ProposalSource } from '../sources/proposal.ts';
+import type { Progress } from '../util/progress.ts';
 import { count } from '../util/text.ts';
-import type { ApplyOptions } from '../cli/apply.ts';
-import { EXIT, printReport } from '../cli/output.ts';
-import { Progress } from '../cli/progress.ts';
-import { check, reportOf } from './check.ts';
+import { type CheckOptions, loadProposal, reportOf, reviewProposal } from './check.ts';
 
 /** A webhook or an admission policy said no, which is a verdict and not a failure to run. */
-class Refusal extends Error {}
+class DeniedByCluster extends Error {}
 
-export async function runApply(location: string, options: ApplyOptions): Promise<void> {
-  const progress = new Progress();
+export interface ApplyOptions extends CheckOptions {
+  failOn: FailOn;
+  dryRun?: boolean;
+  /** How long to wait until the CRDs are established, in milliseconds. */
+  timeout: number;
+}
+
+export interface ApplyResult {
+  report: Report;
+  /** The cluster refused a change that the report may have passed. */
+  isDeniedByCluster?: boolean;
+}
+
+/** Checks, and writes the CRDs that Helm does not unless the check fails. */
+export async function apply(
+  client: KubeClient,
+  source: ProposalSource,
+  options: ApplyOptions,
+): Promise<ApplyResult> {
+  const { progress } = options;
+  const proposal: Proposal = { ...(await loadProposal(client, source, progress)), standaloneAre: 'written' };
+  const { steps } = await reviewProposal(client, proposal, options);
+  const own = steps.filter((step) => step.source === 'standalone');
+  const report = reportOf(
+    proposal,
+    steps.map((step) =>
+      own.includes(step) || step.change === 'unchanged' ? step : { ...step, note: 'left to Helm' },
+    ),
+  );
+  const finish = (outcome: string): ApplyResult => ({ report: { ...report, outcome } });
+  if (fails(report, options.failOn)) return finish('Nothing was changed.');
+
+  const due = own.filter(({ change }) => change !== 'unchanged');
   try {
-    const { client, proposal, steps } = await check(location, options, progress, {
-      standaloneAre: 'written',
-    });
-    const own = steps.filter(({ source }) => source === 'standalone');
-    const report = reportOf(
-      proposal,
-      steps.map((step) =>
-        step.source === 'standalone' || step.change === 'unchanged'
-          ? step
-          : { ...step, note: 'left to Helm' },
-      ),
-    );
-    const finish = (outcome: string): void => {
-      progress.clear();
-      printReport({ ...report, outcome }, options);
-    };
-    if (report.findings.some(({ action }) => action === 'deny' || options.failOn === 'warn')) {
-      return finish('Nothing was changed.');
-    }
-
-    const due = own.filter(({ change }) => change !== 'unchanged');
-    try {
-      await rehearse(client, own, due, progress);
-    } catch (error) {
-      if (!(error instanceof Refusal)) throw error;
-      for (const line of error.message.split('\n')) progress.note(line);
-      finish('The cluster denied a change, so nothing was changed.');
-      process.exitCode = EXIT.denied;
-      return;
-    }
-    if (options.dryRun) return finish(`Dry run: ${count(due.length, 'CRD')} would be applied.`);
-
-    await write(client, due, progress);
-    const until = Date.now() + options.timeout;
-    const unsettled = own.filter(
-      ({ change, live }) => change !== 'unchanged' || !live || !isEstablished(live),
-    );
-    await forEachRequest(unsettled, ({ name }) => {
-      progress.update(`Waiting for ${name}`);
-      return waitUntilEstablished(client, name, until);
-    });
-    finish(due.length > 0 ? `Applied ${count(due.length, 'CRD')}.` : 'Nothing to apply.');
-  } finally {
-    progress.clear();
+    await rehearse(client, own, due, progress);
+  } catch (error) {
+    if (!(error instanceof DeniedByCluster)) throw error;
+    for (const line of error.message.split('\n')) progress.note(line);
+    return { ...finish('The cluster denied a change, so nothing was changed.'), isDeniedByCluster: true };
   }
+  if (options.dryRun) return finish(`Dry run: ${count(due.length, 'CRD')} would be applied.`);
+
+  await write(client, due, progress);
+  const until = Date.now() + options.timeout;
+  const unsettled = own.filter(({ change, live }) => change !== 'unchanged' || !live || !isEstablished(live));
+  await forEachRequest(unsettled, ({ name }) => {
+    progress.update(`Waiting for ${name}`);
+    return waitUntilEstablished(client, name, until);
+  });
+  return finish(due.length > 0 ? `Applied ${count(due.length, 'CRD')}.` : 'Nothing to apply.');
 }
 
 /** Tries every change on the API server first, so that a CRD that it refuses does not leave the rest applied. */
@@ -77,7 +80,7 @@ async function rehearse(client: KubeClient, own: Step[], due: Step[], progress: 
     } catch (error) {
       const message = `${step.name}: ${(error as Error).message}`;
       if (/(admission webhook|ValidatingAdmissionPolicy) .* denied (the )?request/.test(message)) {
-        throw new Refusal(message);
+        throw new DeniedByCluster(message);
       }
       const next = hasStatus(error, 403) ? ' Ask for create and patch on customresourcedefinitions.' : '';
       throw new Error(`${message}\nNothing was changed.${next}`);

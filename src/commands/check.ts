@@ -1,75 +1,74 @@
-import { owningRelease } from '../crd/ownership.ts';
-import type { Crd } from '../crd/types.ts';
 import { readLiveCrds } from '../cluster/live-crds.ts';
-import { namesIn, planSteps, type Proposal, type Step } from '../plan/plan.ts';
-import { releaseId } from '../plan/release.ts';
-import { join, type ReviewedStep, reviewSteps, verdictsOf } from '../plan/review.ts';
-import { describeOwner } from '../plan/written.ts';
+import { LiveObjects } from '../cluster/live-objects.ts';
+import { owningRelease } from '../crd/ownership.ts';
+import type { Crd, User } from '../crd/types.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { hasStatus } from '../kube/errors.ts';
-import { LiveObjects } from '../cluster/live-objects.ts';
 import { reviewSelf } from '../kube/self-review.ts';
-import type { Policy, User } from '../policy/policy.ts';
-import { type Report, reportCrd, reportFindings } from '../report/report.ts';
-import { count } from '../util/text.ts';
-import { judge, type JudgeOptions } from '../review/judge.ts';
-import type { ObjectSource } from '../review/objects.ts';
+import { namesIn, planSteps, type Proposal, type Step } from '../plan/plan.ts';
+import { releaseId } from '../plan/release.ts';
+import { mergeVerdicts, type ReviewedStep, reviewSteps, verdictsOf } from '../plan/review.ts';
+import { describeOwner } from '../plan/written.ts';
+import type { Policy } from '../policy/policy.ts';
+import { reportCrd, reportFindings } from '../report/report.ts';
+import type { Report } from '../report/types.ts';
+import { reviewChange, type ReviewOptions } from '../review/review-change.ts';
 import type { Judgement } from '../review/verdict.ts';
-import { findInUpdate } from '../rules/index.ts';
-import { shellWord } from '../rules/shared/commands.ts';
-import type { CheckOptions } from '../cli/check.ts';
-import { connect } from '../cli/cluster.ts';
-import { loadPolicy } from '../cli/options.ts';
-import { printReport } from '../cli/output.ts';
-import { Progress } from '../cli/progress.ts';
-import { readProposal } from '../sources/proposal.ts';
+import { type ProposalSource, readProposal } from '../sources/proposal.ts';
+import type { Progress } from '../util/progress.ts';
+import { shellWord } from '../util/shell.ts';
+import { count } from '../util/text.ts';
 
-export interface Checked {
-  client: KubeClient;
-  proposal: Proposal;
-  steps: ReviewedStep[];
-  judging: JudgeOptions;
+export interface CheckOptions {
+  policy: Policy;
+  progress: Progress;
 }
 
-export async function runCheck(location: string, options: CheckOptions): Promise<void> {
-  const progress = new Progress();
-  try {
-    const { proposal, steps, judging } = await check(location, options, progress);
-    const judged = await Promise.all(steps.map((step) => withStaleUpdate(proposal, step, judging)));
-    progress.clear();
-    printReport(reportOf(proposal, judged), options);
-  } finally {
-    progress.clear();
-  }
-}
-
-/** `overrides` lets `apply` say that it writes what Helm would leave alone. */
+/** What would happen to each CRD, and what the webhook would answer. It changes nothing. */
 export async function check(
-  location: string,
+  client: KubeClient,
+  source: ProposalSource | Proposal,
   options: CheckOptions,
+): Promise<Report> {
+  const proposal = await loadProposal(client, source, options.progress);
+  const { steps, reviewing } = await reviewProposal(client, proposal, options);
+  return reportOf(
+    proposal,
+    await Promise.all(steps.map((step) => withStaleUpdate(proposal, step, reviewing))),
+  );
+}
+
+export async function loadProposal(
+  client: KubeClient,
+  source: ProposalSource | Proposal,
   progress: Progress,
-  overrides: Partial<Proposal> = {},
-): Promise<Checked> {
-  const policy = await loadPolicy(options);
-  const client = connect(options);
+): Promise<Proposal> {
+  if (!('location' in source)) return source;
   // Before helm runs, whose own account of an unreachable cluster is less clear.
   await client.request('/version').catch(explain);
-  const proposal = { ...(await readProposal(location, options, client, progress)), ...overrides };
+  return readProposal(source, client, progress);
+}
+
+export async function reviewProposal(
+  client: KubeClient,
+  proposal: Proposal,
+  { policy, progress }: CheckOptions,
+): Promise<{ steps: ReviewedStep[]; reviewing: ReviewOptions }> {
   const names = namesIn(proposal);
   progress.update(`Reading ${count(names.length, 'CRD')}`);
   const live = await readLiveCrds(client, names).catch(explain);
   if (!proposal.release) suggestRelease(proposal, live, progress);
-  const judging = {
+  let seen = 0;
+  const onPage = ({ metadata }: Crd, size: number): void => {
+    progress.update(`Checked ${count(seen, 'object')}; at ${metadata.name}`);
+    seen += size;
+  };
+  const reviewing = {
     policy,
     user: await whoAmI(client, policy, progress),
-    objects: counted(client, progress),
+    objects: new LiveObjects(client, { onPage }),
   };
-  return {
-    client,
-    proposal,
-    judging,
-    steps: await reviewSteps(proposal, planSteps(proposal, live), judging),
-  };
+  return { reviewing, steps: await reviewSteps(proposal, planSteps(proposal, live), reviewing) };
 }
 
 function suggestRelease({ templated }: Proposal, live: Map<string, Crd>, progress: Progress): void {
@@ -104,20 +103,6 @@ async function whoAmI(
   return user;
 }
 
-function counted(client: KubeClient, progress: Progress): ObjectSource {
-  const objects = new LiveObjects(client);
-  let seen = 0;
-  return {
-    async *pages(crd, query) {
-      for await (const page of objects.pages(crd, query)) {
-        progress.update(`Checked ${count(seen, 'object')}; at ${crd.metadata.name}`);
-        seen += page.items.length;
-        yield page;
-      }
-    },
-  };
-}
-
 /**
  * Adds what writing a stale CRD would do. The named release will not write it, so there these only warn.
  * With no release named, Helm 4's install, Argo CD or `crd-guard apply` may be next, and they count in full.
@@ -125,17 +110,17 @@ function counted(client: KubeClient, progress: Progress): ObjectSource {
 async function withStaleUpdate(
   proposal: Proposal,
   step: ReviewedStep,
-  judging: JudgeOptions,
+  reviewing: ReviewOptions,
 ): Promise<ReviewedStep> {
   const { change, live, after } = step;
   if (change !== 'leave stale' || !live || !after) return step;
-  const update = await judge({ before: live, after, findings: findInUpdate(live, after) }, judging);
+  const update = await reviewChange({ type: 'update', before: live, after }, reviewing);
   const asForecast = ({ finding, action, ...rest }: Judgement): Judgement => {
-    const lead = action === 'deny' ? 'applying crds/ would be denied' : 'if crds/ is applied';
-    return { ...rest, action: 'warn', finding: { ...finding, summary: `${lead}: ${finding.summary}` } };
+    const message = { key: 'if-applied', isDenied: action === 'deny', finding: finding.message } as const;
+    return { ...rest, action: 'warn', finding: { ...finding, message } };
   };
   const added = proposal.release ? { crd: live, judgements: update.judgements.map(asForecast) } : update;
-  return { ...step, verdict: join(added, step.verdict) };
+  return { ...step, verdict: mergeVerdicts(added, step.verdict) };
 }
 
 export function reportOf(proposal: Proposal, steps: ReviewedStep[]): Report {

@@ -1,33 +1,40 @@
+import type { Crd } from '../crd/types.ts';
+import type { Policy } from '../policy/policy.ts';
+import { reportFindings } from '../report/report.ts';
+import type { Report } from '../report/types.ts';
+import { type Change, reviewChange } from '../review/review-change.ts';
 import { readCrds } from '../sources/crds.ts';
-import { type Report, reportFindings } from '../report/report.ts';
-import { judge } from '../review/judge.ts';
-import { findInDeletion, findInUpdate } from '../rules/index.ts';
-import { loadPolicy, type ReportOptions } from '../cli/options.ts';
-import { printReport } from '../cli/output.ts';
 
-export async function runDiff(
+export interface DiffOptions {
+  policy: Policy;
+}
+
+/** Each location is a file, a folder or `-`. */
+export async function diffLocations(
   oldLocation: string,
   newLocation: string,
-  options: ReportOptions,
-): Promise<void> {
+  options: DiffOptions,
+): Promise<Report> {
   if (oldLocation === '-' && newLocation === '-')
     throw new Error('only one of OLD and NEW can be standard input');
-  const policy = await loadPolicy(options);
-  const oldCrds = await readCrds(oldLocation);
-  const newCrds = await readCrds(newLocation);
+  return diff(await readCrds(oldLocation), await readCrds(newLocation), options);
+}
 
+export async function diff(
+  oldCrds: ReadonlyMap<string, Crd>,
+  newCrds: ReadonlyMap<string, Crd>,
+  { policy }: DiffOptions,
+): Promise<Report> {
   const report: Report = { findings: [], crds: [] };
   for (const [name, before] of oldCrds) {
     const after = newCrds.get(name);
     // Applying a manifest leaves the status as it was.
-    const findings = after
-      ? findInUpdate(before, { ...after, status: before.status })
-      : findInDeletion(before);
-    report.findings = report.findings.concat(
-      reportFindings(await judge({ before, after, findings }, { policy })),
-    );
+    const change: Change = after
+      ? { type: 'update', before, after: { ...after, status: before.status } }
+      : { type: 'deletion', before };
+    report.findings = report.findings.concat(reportFindings(await reviewChange(change, { policy })));
     report.crds.push({ name, change: after ? 'update' : 'delete' });
   }
   for (const name of newCrds.keys()) if (!oldCrds.has(name)) report.crds.push({ name, change: 'create' });
-  printReport(report, options);
+  return report;
 }

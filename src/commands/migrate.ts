@@ -1,32 +1,37 @@
-import { concurrently } from '../util/concurrently.ts';
-import { Migrator } from '../features/migration/migrate.ts';
-import type { Sighting } from '../features/migration/settle.ts';
 import { selectCrds } from '../cluster/select-crds.ts';
-import { type MigrationResult, renderMigration } from '../features/migration/render.ts';
-import { connect } from '../cli/cluster.ts';
-import type { MigrateFlags } from '../cli/migrate.ts';
-import { loadPolicy } from '../cli/options.ts';
-import { EXIT, paint } from '../cli/output.ts';
-import { Progress } from '../cli/progress.ts';
+import { Migrator } from '../features/migration/migrate.ts';
+import type { MigrationResult } from '../features/migration/render.ts';
+import type { CrdReading } from '../features/migration/settle.ts';
+import type { KubeClient } from '../kube/client.ts';
+import type { Policy } from '../policy/policy.ts';
+import { concurrently } from '../util/concurrently.ts';
+import type { Progress } from '../util/progress.ts';
 
 const CRDS_AT_ONCE = 8;
 
-export async function runMigrate(names: string[], options: MigrateFlags): Promise<void> {
-  const { dryRun = false, concurrency, output, failOn } = options;
-  const policy = await loadPolicy(options);
-  const client = connect(options);
+export interface MigrateOptions {
+  /** Empty for all CRDs. */
+  names: string[];
+  policy: Policy;
+  dryRun: boolean;
+  concurrency: number;
+  progress: Progress;
+}
+
+/** The result for each CRD, by name. */
+export async function migrate(client: KubeClient, options: MigrateOptions): Promise<MigrationResult[]> {
+  const { names, policy, dryRun, concurrency, progress } = options;
   // Seeing all CRDs first finds a mistyped name before any write, and lets them settle together.
-  const sightings: Sighting[] = [];
+  const readings: CrdReading[] = [];
   for await (const { metadata } of selectCrds(client, names, true)) {
     const { name, uid, generation } = metadata;
-    sightings.push({ metadata: { name, uid, generation }, at: performance.now() });
+    readings.push({ metadata: { name, uid, generation }, at: performance.now() });
   }
 
-  const progress = new Progress();
   const results: MigrationResult[] = [];
   const onProgress = (text: string): void =>
     progress.update(
-      sightings.length > 1 ? `${results.length} of ${sightings.length} CRDs done; ${text}` : text,
+      readings.length > 1 ? `${results.length} of ${readings.length} CRDs done; ${text}` : text,
     );
   let hasWaited = false;
   const onWait = (): void => {
@@ -35,17 +40,8 @@ export async function runMigrate(names: string[], options: MigrateFlags): Promis
     hasWaited = true;
   };
   const migrator = new Migrator(client, { policy, dryRun, concurrency, onProgress, onWait });
-  await concurrently(sightings, CRDS_AT_ONCE, async (sighting) => {
-    results.push(await migrator.migrate(sighting));
+  await concurrently(readings, CRDS_AT_ONCE, async (reading) => {
+    results.push(await migrator.migrate(reading));
   });
-  progress.clear();
-
-  results.sort((a, b) => (a.name < b.name ? -1 : 1));
-  process.stdout.write(renderMigration(results, dryRun, output, paint));
-  const failed = results.filter(({ outcome }) => outcome === 'failed');
-  for (const { name, reason } of failed) progress.note(`crd-guard: ${name}: ${reason?.split('\n')[0]}`);
-  const isRefused = results.some(
-    ({ outcome, verdict }) => outcome === 'refused' || (failOn === 'warn' && verdict?.judgements.length),
-  );
-  process.exitCode = failed.length > 0 ? EXIT.couldNotRun : isRefused ? EXIT.denied : EXIT.passed;
+  return results.sort((a, b) => (a.name < b.name ? -1 : 1));
 }

@@ -8,13 +8,13 @@ export interface ChartLabel {
 }
 
 /** Charts put the same keys in labels or in annotations. A value that YAML made a number is still read. */
-export function marker({ metadata }: Crd, key: string): string | undefined {
+export function marker({ metadata }: Pick<Crd, 'metadata'>, key: string): string | undefined {
   const value: unknown = metadata.labels?.[key] ?? metadata.annotations?.[key];
   return typeof value === 'string' || typeof value === 'number' ? String(value) : undefined;
 }
 
 /** The Helm release that owns the CRD, as `namespace/name`. */
-export function owningRelease(crd: Crd): string | undefined {
+export function owningRelease(crd: Pick<Crd, 'metadata'>): string | undefined {
   const name = marker(crd, 'meta.helm.sh/release-name');
   return name && `${marker(crd, 'meta.helm.sh/release-namespace') ?? ''}/${name}`;
 }

@@ -8,13 +8,25 @@ export interface ManagedFieldsEntry {
   time?: string;
 }
 
+export interface OwnerReference {
+  apiVersion: string;
+  kind: string;
+  name: string;
+  uid: string;
+  controller?: boolean;
+  blockOwnerDeletion?: boolean;
+}
+
 export interface ObjectMeta {
   name: string;
   namespace?: string;
   uid?: string;
   generation?: number;
   resourceVersion?: string;
+  creationTimestamp?: string;
   deletionTimestamp?: string;
+  finalizers?: string[];
+  ownerReferences?: OwnerReference[];
   labels?: Record<string, string>;
   annotations?: Record<string, string>;
   managedFields?: ManagedFieldsEntry[];
@@ -24,6 +36,12 @@ export interface ObjectMeta {
 export interface KubeObject {
   metadata: ObjectMeta;
   [field: string]: unknown;
+}
+
+/** Who sends a request. */
+export interface User {
+  username?: string;
+  groups?: string[];
 }
 
 export interface CrdVersion {

@@ -13,3 +13,13 @@ export class KubeError extends Error {
 export function hasStatus(error: unknown, ...statuses: number[]): error is KubeError {
   return error instanceof KubeError && statuses.includes(error.status);
 }
+
+/** `undefined` for a request that the user has no right to make. */
+export async function ifAllowed<T>(request: Promise<T>): Promise<T | undefined> {
+  try {
+    return await request;
+  } catch (error) {
+    if (hasStatus(error, 403)) return undefined;
+    throw error;
+  }
+}

@@ -1,9 +1,9 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
 import type { KubeObject } from '../crd/types.ts';
+import { rest } from '../util/retry.ts';
 import type { KubeClient, WatchEvent } from './client.ts';
 import { hasStatus } from './errors.ts';
-import { listPages, METADATA_LIST, METADATA_ONLY } from './list.ts';
+import { METADATA_LIST, METADATA_ONLY } from './list.ts';
 
 const RETRY_MS = 1000;
 /** An idle collection sends no bookmarks, and the transport takes a longer silence for a broken connection. */
@@ -20,13 +20,22 @@ export interface Follower {
   onEvent: (event: WatchEvent<KubeObject>) => void | Promise<void>;
   /** Told once of each failure that outlasts a retry. */
   onProblem: (error: Error) => void;
-  signal?: AbortSignal;
+  /** Told of every failure. Changes go unseen from then until the next list. */
+  onInterrupted?: () => void;
+  signal: AbortSignal;
 }
 
-/** Until the process ends, calls `onChange` whenever one object may have changed. */
+/** What each loop of a running guard needs. */
+export interface Running {
+  client: KubeClient;
+  log: Logger;
+  /** Ends when the guard stops. */
+  stopping: AbortSignal;
+}
+
+/** Until the guard stops, calls `onChange` whenever one object may have changed. */
 export function followObject(
-  client: KubeClient,
-  log: Logger,
+  { client, log, stopping: signal }: Running,
   collection: string,
   name: string,
   onChange: () => void,
@@ -34,7 +43,7 @@ export function followObject(
   // With this selector, a rule that has `resourceNames` allows the list and the watch.
   const fieldSelector = `metadata.name=${name}`;
   const list = async (): Promise<string> => {
-    const options = { query: { fieldSelector }, accept: METADATA_LIST };
+    const options = { query: { fieldSelector }, accept: METADATA_LIST, signal };
     const { metadata } = await client.request<{ metadata: { resourceVersion: string } }>(collection, options);
     onChange();
     return metadata.resourceVersion;
@@ -46,51 +55,9 @@ export function followObject(
     onEvent({ type }) {
       if (type !== 'BOOKMARK') onChange();
     },
-    onProblem: warnOf(log, collection),
+    onProblem: ({ message }) => log.warn(`cannot watch ${collection}: ${message}`),
+    signal,
   });
-}
-
-/** Until the process ends, reports the names in a collection, and those among them that may be new. */
-export function followNames(
-  client: KubeClient,
-  log: Logger,
-  collection: string,
-  onChange: (names: ReadonlySet<string>, added: Iterable<string>) => void,
-): Promise<void> {
-  let names = new Set<string>();
-  return follow(client, {
-    collection,
-    async list() {
-      const listed = await listNames(client, collection);
-      names = listed.names;
-      onChange(names, names);
-      return listed.resourceVersion;
-    },
-    onEvent({ type, object: { metadata } }) {
-      if (type === 'BOOKMARK') return;
-      if (type === 'ADDED') names.add(metadata.name);
-      if (type === 'DELETED') names.delete(metadata.name);
-      onChange(names, type === 'ADDED' ? [metadata.name] : []);
-    },
-    onProblem: warnOf(log, collection),
-  });
-}
-
-export async function listNames(
-  client: KubeClient,
-  collection: string,
-  signal?: AbortSignal,
-): Promise<{ names: Set<string>; resourceVersion: string }> {
-  const listed = { names: new Set<string>(), resourceVersion: '' };
-  for await (const page of listPages(client, collection, { metadataOnly: true, signal })) {
-    for (const { metadata } of page.items) listed.names.add(metadata.name);
-    listed.resourceVersion ||= page.resourceVersion;
-  }
-  return listed;
-}
-
-function warnOf(log: Logger, collection: string): Follower['onProblem'] {
-  return ({ message }) => log.warn(`cannot watch ${collection}: ${message}`);
 }
 
 /** Lists a collection and then watches it, through any failure, until the signal ends it. */
@@ -99,7 +66,7 @@ export async function follow(client: KubeClient, follower: Follower): Promise<vo
   let resourceVersion: string | undefined;
   let failures = 0;
   let reported: string | undefined;
-  while (!signal?.aborted) {
+  while (!signal.aborted) {
     let restMs = RETRY_MS;
     try {
       const startedAt = Date.now();
@@ -123,14 +90,15 @@ export async function follow(client: KubeClient, follower: Follower): Promise<vo
       // The API server ends every watch after a while, and the next one should follow at once.
       restMs = Math.max(0, RETRY_MS - (Date.now() - watchedAt));
     } catch (error) {
-      if (signal?.aborted) return;
+      if (signal.aborted) return;
       resourceVersion = undefined;
+      follower.onInterrupted?.();
       const { message } = error as Error;
       if (++failures > 1 && message !== reported && !hasStatus(error, 410)) {
         reported = message;
         onProblem(error as Error);
       }
     }
-    await sleep(restMs, undefined, { signal }).catch(() => {});
+    await rest(restMs, signal);
   }
 }

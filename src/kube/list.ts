@@ -10,6 +10,10 @@ export interface ListOptions {
   /** For objects whose sizes differ so much that one page says little about the next. */
   maxPageSize?: number;
   labelSelector?: string;
+  /** Reads integers past 2^53 as bigints. */
+  exact?: boolean;
+  /** Lists the collection as it was then. Fails with 410 once etcd has compacted that far. */
+  resourceVersion?: string;
   signal?: AbortSignal;
 }
 
@@ -40,7 +44,14 @@ export async function* listPages<T = KubeObject>(
   path: string,
   options: ListOptions = {},
 ): AsyncGenerator<Page<T>> {
-  const { metadataOnly, maxPageSize = MAX_PAGE_SIZE, labelSelector, signal } = options;
+  const {
+    metadataOnly,
+    maxPageSize = MAX_PAGE_SIZE,
+    labelSelector,
+    exact,
+    resourceVersion,
+    signal,
+  } = options;
   const accept = metadataOnly ? METADATA_LIST : undefined;
   let limit = Math.min(options.firstPageSize ?? FIRST_PAGE_SIZE, maxPageSize);
   let token: string | undefined;
@@ -48,8 +59,9 @@ export async function* listPages<T = KubeObject>(
   let lastKey = '';
   for (;;) {
     try {
-      const query = { limit, continue: token, labelSelector };
-      const { body, bytes } = await client.exchange<ListBody<T>>(path, { query, accept, signal });
+      const past = resourceVersion && !token && { resourceVersion, resourceVersionMatch: 'Exact' };
+      const query = { limit, continue: token, labelSelector, ...past };
+      const { body, bytes } = await client.exchange<ListBody<T>>(path, { query, accept, exact, signal });
       const listed = body.items ?? [];
       token = body.metadata.continue || undefined;
       limit = Math.max(1, Math.min(maxPageSize, Math.floor((PAGE_BYTES * listed.length) / bytes)));
@@ -61,7 +73,7 @@ export async function* listPages<T = KubeObject>(
       yield { items, remaining, resourceVersion: body.metadata.resourceVersion };
       if (!token) return;
     } catch (error) {
-      if (!hasStatus(error, 410) || !token) throw error;
+      if (!hasStatus(error, 410) || !token || resourceVersion) throw error;
       // An expired token usually comes back with a fresh one that goes on from the same key in a newer snapshot.
       const renewed = error.details.metadata?.continue;
       token = renewed && renewed !== token ? renewed : undefined;

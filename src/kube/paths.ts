@@ -2,6 +2,9 @@ import type { Crd, ObjectMeta } from '../crd/types.ts';
 
 export const CRDS_PATH = '/apis/apiextensions.k8s.io/v1/customresourcedefinitions';
 
+export const WEBHOOK_CONFIGURATIONS_PATH =
+  '/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations';
+
 const escape = encodeURIComponent;
 
 export function crdPath(name: string): string {

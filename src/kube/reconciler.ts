@@ -1,18 +1,19 @@
-import { setTimeout as sleep } from 'node:timers/promises';
-import type { Logger } from 'pino';
+import { addAbortListener } from 'node:events';
+import { rest } from '../util/retry.ts';
 import { hasStatus } from './errors.ts';
+import type { Running } from './follow.ts';
 
 const RETRY_MS = 1000;
 const CONFLICT_RETRY_MS = 50;
 const PASS_LIMIT_MS = 30_000;
 
-/** Until the process ends, runs one `pass` at a time: when woken, and at an interval. */
+/** Until the guard stops, runs one `pass` at a time: when woken, and at an interval. */
 export class Reconciler {
   private woken = new AbortController();
   private lastProblem: Error | undefined;
 
   constructor(
-    private readonly log: Logger,
+    private readonly running: Pick<Running, 'log' | 'stopping'>,
     /** Completes "cannot ...". */
     private readonly job: string,
     private readonly pass: (signal: AbortSignal) => Promise<void>,
@@ -33,26 +34,42 @@ export class Reconciler {
   }
 
   private async loop(intervalMs: number, onPass: () => void): Promise<void> {
-    for (;;) {
+    const { log, stopping } = this.running;
+    stopping.addEventListener('abort', () => this.wake());
+    while (!stopping.aborted) {
       this.woken = new AbortController();
       let delayMs = intervalMs;
       try {
-        await this.pass(AbortSignal.timeout(PASS_LIMIT_MS));
-        if (this.lastProblem) this.log.info(`can ${this.job} again`);
+        await this.runPass();
+        if (this.lastProblem) log.info(`can ${this.job} again`);
         this.lastProblem = undefined;
       } catch (error) {
+        if (stopping.aborted) break;
         if (hasStatus(error, 409)) {
           // Another replica wrote first, most likely the same thing.
-          await sleep(Math.random() * CONFLICT_RETRY_MS);
+          await rest(Math.random() * CONFLICT_RETRY_MS, stopping);
           continue;
         }
         const { message } = error as Error;
-        if (message !== this.lastProblem?.message) this.log.error(`cannot ${this.job}: ${message}`);
+        if (message !== this.lastProblem?.message) log.error(`cannot ${this.job}: ${message}`);
         this.lastProblem = error as Error;
         delayMs = Math.min(intervalMs, RETRY_MS);
       }
       onPass();
-      await sleep(delayMs, undefined, { signal: this.woken.signal }).catch(() => {});
+      await rest(delayMs, this.woken.signal);
+    }
+    onPass();
+  }
+
+  private async runPass(): Promise<void> {
+    const ending = new AbortController();
+    const timer = setTimeout(() => ending.abort(new Error('time ran out')), PASS_LIMIT_MS);
+    const listener = addAbortListener(this.running.stopping, () => ending.abort());
+    try {
+      await this.pass(ending.signal);
+    } finally {
+      clearTimeout(timer);
+      listener[Symbol.dispose]();
     }
   }
 }

@@ -1,4 +1,4 @@
-import type { User } from '../policy/policy.ts';
+import type { User } from '../crd/types.ts';
 import type { KubeClient } from './client.ts';
 import { hasStatus } from './errors.ts';
 

@@ -1,9 +1,9 @@
 // Writes the CRDs that Helm will not.
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { Crd } from '../crd/types.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { crdPath } from '../kube/paths.ts';
 import { isObject, type JsonObject, own, sameJson } from '../util/json.ts';
+import { waitUntil } from '../util/retry.ts';
 import type { Step } from './plan.ts';
 import { applyConfiguration, authoredPart, FIELD_MANAGER, leavesFieldsBehind } from './written.ts';
 
@@ -48,14 +48,11 @@ export function isEstablished({ spec, status }: Crd): boolean {
 }
 
 export async function waitUntilEstablished(client: KubeClient, name: string, until: number): Promise<void> {
-  for (;;) {
-    const crd = await client.request<Crd>(crdPath(name));
-    if (isEstablished(crd)) return;
-    if (Date.now() >= until) {
-      const names = crd.status?.conditions?.find(({ type }) => type === 'NamesAccepted');
-      const cause = names?.status === 'False' ? `its names clash: ${names.message}` : 'time ran out';
-      throw new Error(`${name} is applied but not established: ${cause}`);
-    }
-    await sleep(POLL_MS);
-  }
+  let crd: Crd | undefined;
+  const isDone = async (): Promise<boolean> =>
+    isEstablished((crd = await client.request<Crd>(crdPath(name))));
+  if (await waitUntil(isDone, { everyMs: POLL_MS, forMs: until - Date.now() })) return;
+  const names = crd?.status?.conditions?.find(({ type }) => type === 'NamesAccepted');
+  const cause = names?.status === 'False' ? `its names clash: ${names.message}` : 'time ran out';
+  throw new Error(`${name} is applied but not established: ${cause}`);
 }

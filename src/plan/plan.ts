@@ -1,7 +1,7 @@
 // What a release, or a set of files, does to each CRD. The gate, `check` and `apply` all start from here.
 import { RESOURCE_POLICY } from '../crd/ownership.ts';
 import type { Crd } from '../crd/types.ts';
-import { isHookOf, isKeptOnUpgrade } from '../sources/rendered.ts';
+import { isHookOf, isKeptOnUpgrade } from './marks.ts';
 import type { ChartName, Operation, ReleaseName } from './release.ts';
 import { isSameCrd, writtenByApply, writtenByHelm, writtenByHook } from './written.ts';
 
@@ -39,6 +39,11 @@ export interface Step {
   /** The live CRD once the manifest is written over it. */
   after?: Crd;
   note?: string;
+}
+
+/** Plain manifests, which are written as they are. */
+export function proposeFiles(standalone: ReadonlyMap<string, Crd>): Proposal {
+  return { templated: new Map(), hooks: new Map(), standalone, standaloneAre: 'written', previous: [] };
 }
 
 export function namesIn({ templated, hooks, standalone, previous }: Proposal): string[] {

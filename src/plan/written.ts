@@ -119,7 +119,7 @@ export function applyConfiguration(live: Crd | undefined, manifest: Crd): Crd {
     const entries = Object.entries(map ?? {}).filter(([key]) => !helmKeys.includes(key));
     return entries.length > 0 ? Object.fromEntries(entries) : undefined;
   };
-  const { name, labels, annotations, finalizers } = metadata as ObjectMeta & { finalizers?: string[] };
+  const { name, labels, annotations, finalizers } = metadata;
   const ownMetadata = { name, labels: others(labels), annotations: others(annotations), finalizers };
   return { apiVersion, kind, metadata: ownMetadata, spec: withoutPlaceholderCa(spec) };
 }

@@ -1,3 +1,4 @@
+import type { User } from '../crd/types.ts';
 import type { Action, Finding } from '../rules/types.ts';
 import { isWithin } from '../schema/path.ts';
 import { matchesGlob } from '../util/glob.ts';
@@ -17,11 +18,6 @@ export interface Exception {
 export interface Policy {
   rules: Readonly<Record<string, Action>>;
   exceptions: readonly Exception[];
-}
-
-export interface User {
-  username?: string;
-  groups?: string[];
 }
 
 export interface Subject {

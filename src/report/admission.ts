@@ -11,10 +11,11 @@ const ANNOTATION_BUDGET = 1000;
 const MAX_DETAILED_CRDS = 6;
 const MAX_COMMANDS = 30;
 const MAX_ADVICE = 3;
+const MAX_NOTES = 6;
 
 const nameOf = ({ crd }: Verdict): string => clip(crd.metadata.name, 253);
 
-export function denialMessage(verdicts: Verdict[], footer?: string): string {
+export function denialMessage(verdicts: Verdict[], waysOut: string[] = []): string {
   const denied = verdicts.filter(isDenied);
   const detailed = denied.slice(0, MAX_DETAILED_CRDS);
   const lines = detailed.flatMap((verdict) => {
@@ -43,8 +44,8 @@ export function denialMessage(verdicts: Verdict[], footer?: string): string {
   const commands = denied.flatMap((verdict) => allowCommand(verdict) ?? []).slice(0, MAX_COMMANDS);
   if (commands.length > 0)
     lines.push('To go ahead anyway, once:', ...commands.map((command) => `  ${command}`));
-  if (footer) lines.push(footer);
-  return lines.join('\n');
+  lines.push(...denied.flatMap(({ notes = [] }) => notes).slice(0, MAX_NOTES));
+  return [...lines, ...waysOut].join('\n');
 }
 
 function headline(judgements: Judgement[]): string {
@@ -75,7 +76,11 @@ export function warnings(verdicts: Verdict[]): string[] {
       tailored.map(({ judgement }) => `crd-guard: ${judgement.finding.rule.id}: ${adviceFor(judgement)}`),
     ),
   ];
-  return [...condense(entries, WARNINGS_BUDGET - advice.join('').length), ...advice];
+  const notes = verdicts.flatMap((verdict) =>
+    isDenied(verdict) ? [] : (verdict.notes ?? []).map((note) => `crd-guard: ${nameOf(verdict)}: ${note}`),
+  );
+  const last = [...advice, ...notes.slice(0, MAX_NOTES)];
+  return [...condense(entries, WARNINGS_BUDGET - last.join('').length), ...last];
 }
 
 /** The picked findings in one bounded line, for an audit annotation or an Event. */
@@ -84,6 +89,6 @@ export function digest(verdicts: Verdict[], pick: (judgement: Judgement) => bool
 }
 
 /** With `force`, Flux deletes a CRD whose denial has either phrase, and CRDs' own rules often use them. */
-export function defuse(message: string): string {
+export function withoutFluxTriggers(message: string): string {
   return message.replace(/(?:is\s)?immutable(?:\sfield)?/gi, (phrase) => phrase.replace(/\s/g, '-'));
 }

@@ -1,9 +1,11 @@
-import type { Evidence } from '../review/evidence.ts';
+import type { Evidence } from '../review/inspector.ts';
 import { ALLOW_ANNOTATION } from '../review/token.ts';
 import type { Judgement, Verdict, Waiver } from '../review/verdict.ts';
-import { shellWord } from '../rules/shared/commands.ts';
 import type { Finding, Probe } from '../rules/types.ts';
+import { shellWord } from '../util/shell.ts';
 import { clip, count, plain } from '../util/text.ts';
+import { HARM_WORDING, word } from './wording/index.ts';
+import { ruleAdvice } from './wording/rule-advice.ts';
 
 const MAX_SUMMARY = 240;
 const MAX_PATH = 240;
@@ -16,7 +18,7 @@ function describePlace({ rule, version, path }: Finding): string {
 
 /** `would be pruned; set in 2 of 140 objects (shop/cart, shop/search)` */
 export function describeOutcome({ finding, evidence }: Judgement): string {
-  const summary = clip(finding.summary, MAX_SUMMARY);
+  const summary = clip(word(finding.message), MAX_SUMMARY);
   const notEvaluated = finding.notEvaluated ?? evidence?.notEvaluated;
   if (notEvaluated) return `${summary}; not evaluated: ${clip(notEvaluated, 120)}`;
   return evidence && finding.probe ? `${summary}; ${describeEvidence(evidence, finding.probe)}` : summary;
@@ -26,13 +28,11 @@ export function describeJudgement(judgement: Judgement): string {
   return `${describePlace(judgement.finding)}: ${describeOutcome(judgement)}`;
 }
 
-function describeEvidence(
-  evidence: Evidence,
-  { verb, stopsEarly }: Pick<Probe, 'verb' | 'stopsEarly'>,
-): string {
+function describeEvidence(evidence: Evidence, { harm, stopsEarly }: Probe): string {
   const { checked, affected, total, undecided, blind } = evidence;
   if (blind && checked === 0) return `could not look at the objects (${blind.reason})`;
   if (checked === 0) return '0 objects checked, as the CRD has none';
+  const verb = HARM_WORDING[harm];
   const parts: string[] = [];
   if (stopsEarly && affected > 0 && !blind) {
     // Those that were not read are counted as they are.
@@ -66,7 +66,7 @@ export function describeWaiver({ by, reason }: Waiver): string {
 }
 
 export function adviceFor({ finding }: Judgement): string {
-  return clip(finding.advice ?? finding.rule.advice, 600);
+  return clip(finding.advice ? word(finding.advice) : ruleAdvice(finding.rule.id), 600);
 }
 
 export function allowCommand({ crd, token }: Verdict): string | undefined {

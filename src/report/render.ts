@@ -1,4 +1,4 @@
-import type { Report, ReportCrd, ReportFinding } from './report.ts';
+import type { Report, ReportCrd, ReportFinding } from './types.ts';
 import { count, plain } from '../util/text.ts';
 
 export const FORMATS = ['text', 'json', 'markdown'] as const;

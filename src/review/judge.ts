@@ -1,37 +1,37 @@
-import type { Crd } from '../crd/types.ts';
-import { type Policy, rulingFor, type User } from '../policy/policy.ts';
+import type { Crd, User } from '../crd/types.ts';
+import { type Policy, rulingFor } from '../policy/policy.ts';
 import type { Action, Finding } from '../rules/types.ts';
-import { type Evidence, type EvidenceOptions, gatherEvidence } from './evidence.ts';
+import { type EvidenceOptions, gatherEvidence } from './evidence.ts';
+import type { Evidence } from './inspector.ts';
 import { presentedTokens, tokensFor } from './token.ts';
 import { denials, type Judgement, type Verdict, waive } from './verdict.ts';
 
-export interface Change {
+interface Findings {
   before: Crd;
   /** Missing for a deletion. */
   after?: Crd;
   findings: Finding[];
 }
 
-export interface JudgeOptions extends EvidenceOptions {
+interface JudgeOptions extends EvidenceOptions {
   policy: Policy;
   user?: User;
   now?: number;
 }
 
-/** From findings, through the policy and the live objects, to a verdict. Audit mode is applied by the caller. */
-export async function judge({ before, after, findings }: Change, options: JudgeOptions): Promise<Verdict> {
-  if (findings.length === 0) return { crd: before, judgements: [] };
+/** From findings, through the policy and the live objects, to a verdict. Only `reviewChange` calls it. */
+export async function judge({ before, after, findings }: Findings, options: JudgeOptions): Promise<Verdict> {
   const { policy, user, now = Date.now() } = options;
   const subject = { crd: before.metadata.name, user, now };
   const ruled = findings
     .map((finding) => ({ finding, ruling: rulingFor(policy, finding, subject) }))
     .filter(({ ruling }) => ruling.action !== 'off');
   const probes = ruled.flatMap(({ finding }) => finding.probe ?? []);
-  const tallies = await gatherEvidence(before, probes, options);
+  const evidenceOf = await gatherEvidence(before, probes, options);
 
   const judgements: Judgement[] = [];
   for (const { finding, ruling } of ruled) {
-    const evidence = finding.probe && tallies.get(finding.probe);
+    const evidence = finding.probe && evidenceOf.get(finding.probe);
     const action = decide(finding, ruling.action, evidence);
     if (!action) continue;
     const waiver =
@@ -41,7 +41,12 @@ export async function judge({ before, after, findings }: Change, options: JudgeO
     judgements.push({ finding, action, evidence, waiver: waiver || undefined });
   }
   // The sort is stable, so within each rank the rules' order of harm holds.
-  const verdict: Verdict = { crd: before, judgements: judgements.sort((a, b) => rank(a) - rank(b)) };
+  judgements.sort((a, b) => rank(a) - rank(b));
+  const examined = findings.map((finding) => ({
+    finding,
+    evidence: finding.probe && evidenceOf.get(finding.probe),
+  }));
+  const verdict: Verdict = { crd: before, after, examined, judgements };
 
   const denied = denials(verdict).map(({ finding }) => finding);
   // Only a CRD from a cluster has a uid, and only there can a token be spent.

@@ -16,13 +16,14 @@ export interface ObjectPage {
   items: KubeObject[];
   /** How many objects follow, when that is known. */
   remaining: number | undefined;
+  resourceVersion?: string;
 }
 
 export interface ObjectQuery {
   version: string;
   metadataOnly: boolean;
   /** The first few objects are likely to be enough. */
-  glance: boolean;
+  firstFewMayDo: boolean;
   signal: AbortSignal | undefined;
 }
 
@@ -30,5 +31,5 @@ export interface ObjectQuery {
 export interface ObjectSource {
   pages(crd: Crd, query: ObjectQuery): AsyncIterable<ObjectPage>;
   /** The API server's minor version, on which some formats depend. Unknown, it is taken to be the newest. */
-  kubernetesMinor?: () => Promise<number | undefined>;
+  kubernetesMinor(): Promise<number | undefined>;
 }

@@ -10,7 +10,7 @@ export function createProbeTools(source: ObjectSource): ProbeTools {
   const compiled = new Map<string, Test>();
   return {
     async validator(schema) {
-      compiler ??= Promise.all([import('../schema/validation.ts'), source.kubernetesMinor?.()]).then(
+      compiler ??= Promise.all([import('../schema/validation.ts'), source.kubernetesMinor()]).then(
         ([{ createCompiler }, minor]) => createCompiler(minor),
       );
       const compile = await compiler;

@@ -1,11 +1,10 @@
 import type { Crd } from '../crd/types.ts';
 import { listableVersion } from '../crd/versions.ts';
 import type { Policy } from '../policy/policy.ts';
+import type { Message } from '../rules/messages/index.ts';
 import { objectsUnlistable } from '../rules/objects-unlistable.ts';
-import { findInCluster } from '../rules/scan.ts';
-import { shellWord } from '../rules/shared/commands.ts';
-import { judge } from './judge.ts';
 import type { BlindCause, ObjectPage, ObjectSource } from './objects.ts';
+import { reviewChange } from './review-change.ts';
 import type { Judgement, Verdict } from './verdict.ts';
 
 /** Data that cannot be read now, then data that one command would delete, then trouble that is yet to come. */
@@ -26,8 +25,9 @@ export function severity({ rule, action }: { rule: string; action: Judgement['ac
 export async function scanCrd(crd: Crd, source: ObjectSource, policy: Policy): Promise<Verdict> {
   const main = listableVersion(crd)?.name;
   const { objects, hasObjects, close } = await peek(crd, main, source);
-  const findings = findInCluster(crd, hasObjects);
-  const verdict = await judge({ before: crd, findings }, { policy, objects }).finally(close);
+  const verdict = await reviewChange({ type: 'scan', before: crd, hasObjects }, { policy, objects }).finally(
+    close,
+  );
 
   const isUnlistable = ({ finding }: Judgement): boolean => finding.rule.id === objectsUnlistable.id;
   const blind = verdict.judgements.filter((one) => isUnlistable(one) && one.evidence?.blind);
@@ -46,11 +46,9 @@ export async function scanCrd(crd: Crd, source: ObjectSource, policy: Policy): P
   return { crd, judgements };
 }
 
-function adviceFor({ metadata }: Crd, cause: BlindCause | undefined): string | undefined {
-  if (cause === 'not-served') return 'Serve a version again, or delete the CRD if it is no longer needed.';
-  return cause === 'forbidden'
-    ? `Scan again with permission to list ${shellWord(metadata.name)} in all namespaces.`
-    : undefined;
+function adviceFor({ metadata }: Crd, cause: BlindCause | undefined): Message | undefined {
+  if (cause === 'not-served') return { key: 'advise-serving' };
+  return cause === 'forbidden' ? { key: 'advise-list-right', crd: metadata.name } : undefined;
 }
 
 interface Peeked {
@@ -63,7 +61,7 @@ interface Peeked {
 /** Reads the first page ahead: most CRDs have no objects, and their schemas then need no work. */
 async function peek(crd: Crd, version: string | undefined, source: ObjectSource): Promise<Peeked> {
   if (version === undefined) return { objects: source, hasObjects: false, close: async () => {} };
-  const query = { version, metadataOnly: false, glance: false, signal: undefined };
+  const query = { version, metadataOnly: false, firstFewMayDo: false, signal: undefined };
   const pages = source.pages(crd, query)[Symbol.asyncIterator]();
   const first = pages.next();
   const hasObjects = await first.then(
@@ -81,7 +79,7 @@ async function peek(crd: Crd, version: string | undefined, source: ObjectSource)
   }
   return {
     objects: {
-      kubernetesMinor: source.kubernetesMinor?.bind(source),
+      kubernetesMinor: () => source.kubernetesMinor(),
       pages: (_, wanted) =>
         wanted.version === version || !hasObjects ? resume() : source.pages(crd, wanted),
     },

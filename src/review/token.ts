@@ -3,6 +3,7 @@ import { entriesOwning } from '../crd/managed-fields.ts';
 import type { Crd } from '../crd/types.ts';
 import { storedVersionUnmigrated } from '../rules/stored-version-unmigrated.ts';
 import type { Finding } from '../rules/types.ts';
+import { canonicalJson } from '../util/json.ts';
 
 export const ALLOW_ANNOTATION = 'crd-guard.dev/allow';
 
@@ -17,7 +18,7 @@ const PERIOD_MS = 30 * 60_000;
 export function tokensFor(crd: Crd, findings: Finding[], now: number): [string, string] {
   const { metadata } = crd;
   const lines = findings.map(
-    ({ rule, version, path, summary }) => `${rule.id}\0${version}\0${path}\0${summary}`,
+    ({ rule, version, path, message }) => `${rule.id}\0${version}\0${path}\0${canonicalJson(message)}`,
   );
   const hash = createHash('sha256').update(`${metadata.name}\0${metadata.uid}\0${metadata.generation}\n`);
   for (const line of lines.sort()) hash.update(`${line}\n`);

@@ -1,6 +1,6 @@
 import type { Crd } from '../crd/types.ts';
 import type { Finding } from '../rules/types.ts';
-import type { Evidence } from './evidence.ts';
+import type { Evidence } from './inspector.ts';
 
 /** What turned a denial into a warning. */
 export interface Waiver {
@@ -18,10 +18,18 @@ export interface Judgement {
 export interface Verdict {
   /** The CRD as it is now, before the change. */
   crd: Crd;
+  /** The CRD after an update. */
+  after?: Crd;
+  /** Every finding, also those that the policy turns off and those that the objects cleared. */
+  examined?: Pick<Judgement, 'finding' | 'evidence'>[];
   /** Most harmful first. Empty for a safe change. */
   judgements: Judgement[];
   /** Lets the denied findings through, once. */
   token?: string;
+  /** The id of the snapshot that holds what this change may lose. */
+  snapshot?: string;
+  /** Lines that a feature has worded for the reply and the Event. */
+  notes?: string[];
 }
 
 export function denials({ judgements }: Verdict): Judgement[] {

@@ -17,10 +17,10 @@ export const celRuleAdded: Rule = validationRule(
       const quoted = rule.rule.replace(/\s+/g, ' ').trim();
       if (isTransitionRule(rule)) {
         const notEvaluated = 'a transition rule applies only to future updates';
-        if (!before.has(text)) yield { summary: `new rule ${quoted}`, notEvaluated };
+        if (!before.has(text)) yield { message: { key: 'cel-rule', rule: quoted }, notEvaluated };
       } else if (!before.has(text)) {
         yield {
-          summary: `new rule ${quoted}`,
+          message: { key: 'cel-rule', rule: quoted },
           prepare: () =>
             prepare(
               place,
@@ -29,8 +29,8 @@ export const celRuleAdded: Rule = validationRule(
             ),
         };
       } else if (place.gainsDefault) {
-        const summary = `a new default conflicts with the rule ${quoted}`;
-        yield { summary, prepare: () => prepare(place, rule, [rule]), silent: 'unless-used' };
+        const message = { key: 'default-fails-rule', rule: quoted } as const;
+        yield { message, prepare: () => prepare(place, rule, [rule]), silent: 'unless-used' };
       }
     }
   },

@@ -14,8 +14,8 @@ export const combinatorChanged: Rule = validationRule('combinator-changed', COMB
     if (stillPasses(before, after, combinator) || (combinator === 'oneOf' && onlyGainsNewOptions(place))) {
       yield* rejectedDefaults(place, combinator);
     } else {
-      const summary = `must now pass ${combinator} ${canonicalJson(after[combinator])}`;
-      yield rejectedBy(place, isolate(summary, before, after, combinator));
+      const change = { key: 'combinator', combinator, schema: canonicalJson(after[combinator]) } as const;
+      yield rejectedBy(place, isolate(change, before, after, combinator));
     }
   }
 });

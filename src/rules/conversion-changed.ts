@@ -6,17 +6,14 @@ export const conversionChanged: Rule = {
   id: 'conversion-changed',
   kind: 'notice',
   action: 'warn',
-  advice: 'Check that objects can still be listed in every served version.',
   *onUpdate({ before, after }) {
-    const [old, next] = [describeConversion(before), describeConversion(after)];
-    if (old !== next) yield { summary: `conversion goes from ${old} to ${next}` };
+    const [from, to] = [webhookAddress(before), webhookAddress(after)];
+    if (from !== to) yield { message: { key: 'conversion-changed', from, to } };
   },
 };
 
-function describeConversion(crd: Crd): string {
-  if (!convertsByWebhook(crd)) return 'None';
+function webhookAddress(crd: Crd): string | null {
+  if (!convertsByWebhook(crd)) return null;
   const { url, service } = crd.spec.conversion?.webhook?.clientConfig ?? {};
-  const endpoint =
-    url ?? `${service?.namespace}/${service?.name}:${service?.port ?? 443}${service?.path || '/'}`;
-  return `the webhook at ${endpoint}`;
+  return url ?? `${service?.namespace}/${service?.name}:${service?.port ?? 443}${service?.path || '/'}`;
 }

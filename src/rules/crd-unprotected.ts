@@ -8,15 +8,13 @@ export const crdUnprotected: Rule = {
   id: 'crd-unprotected',
   kind: 'notice',
   action: 'warn',
-  advice: "Annotate the CRD's template with helm.sh/resource-policy: keep, and upgrade the release.",
   *onScan(crd) {
     const release = owningRelease(crd);
     const isKept = crd.metadata.annotations?.[RESOURCE_POLICY]?.trim().toLowerCase() === 'keep';
     if (!release || (isKept && !isKeptByHand(crd))) return;
-    const despite = isKept ? `, unless the chart too sets ${RESOURCE_POLICY}: it was added by hand` : '';
     yield {
-      summary: `uninstalling the Helm release ${release} would delete this CRD${despite}`,
-      probe: anyObject('with it go'),
+      message: { key: 'unprotected', release, isKeptByHand: isKept },
+      probe: anyObject('would-go'),
       silent: 'unless-used',
     };
   },

@@ -5,6 +5,5 @@ export const fieldRemoved: Rule = {
   id: 'field-removed',
   kind: 'data',
   action: 'deny',
-  advice: 'Keep the field in the schema, or make sure that no object or client needs it.',
   onUpdate: ({ versions }) => versions.flatMap((version) => removedFields(version.name, version)),
 };

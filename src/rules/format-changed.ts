@@ -7,7 +7,13 @@ export const formatChanged: Rule = validationRule('format-changed', ['format'], 
   const [before, after] = [place.before.schema, place.after.schema];
   if (before.format !== after.format && numberFormat(after.type, after.format)) {
     // Only Kubernetes 1.36 and later check these, so on most clusters the change is safe whatever the values.
-    const tightening = isolate(`must now fit ${after.format}`, before, after, 'type', 'format');
+    const tightening = isolate(
+      { key: 'number-format', format: after.format ?? '' },
+      before,
+      after,
+      'type',
+      'format',
+    );
     yield { ...rejectedBy(place, tightening), silent: 'unless-used' };
   }
 });

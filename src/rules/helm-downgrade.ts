@@ -24,22 +24,28 @@ export const helmDowngrade: Rule = {
   id: 'helm-downgrade',
   kind: 'notice',
   action: 'warn',
-  advice: 'Check that the older version is meant, and that it can read what the newer one wrote.',
   *onUpdate({ before, after }, { hadSchemasBefore }) {
     const [oldChart, newChart] = [owningChart(before), owningChart(after)];
     if (oldChart && oldChart.name === newChart?.name && isDowngrade(oldChart.version, newChart.version)) {
-      yield { summary: `chart ${oldChart.name} goes down from ${oldChart.version} to ${newChart.version}` };
+      yield {
+        message: {
+          key: 'chart-downgrade',
+          chart: oldChart.name,
+          from: oldChart.version,
+          to: newChart.version,
+        },
+      };
       return;
     }
     for (const key of PRODUCT_VERSION_KEYS) {
       const [old, next] = [marker(before, key), marker(after, key)];
       if (old && next && isDowngrade(old, next)) {
-        yield { summary: `${key} goes down from ${old} to ${next}` };
+        yield { message: { key: 'product-downgrade', label: key, from: old, to: next } };
         return;
       }
     }
     if (hadSchemasBefore && !hasVersionLabel(after)) {
-      yield { summary: 'returns to a schema that it had before, which looks like a rollback' };
+      yield { message: { key: 'schema-returns' } };
     }
   },
 };

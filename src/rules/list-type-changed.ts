@@ -12,6 +12,6 @@ export const listTypeChanged: Rule = validationRule('list-type-changed', KEYWORD
   // Items that differ in some keys also differ in more keys, and as a whole.
   const stillUnique = old && (next === 'value' || (old !== 'value' && isSubset(old, next)));
   if (stillUnique) return rejectedDefaults(place, ...KEYWORDS);
-  const summary = `items must now be unique${next === 'value' ? '' : ` by ${next.join(', ')}`}`;
-  return [rejectedBy(place, isolate(summary, before, after, ...KEYWORDS))];
+  const change = { key: 'unique', keys: next === 'value' ? [] : next } as const;
+  return [rejectedBy(place, isolate(change, before, after, ...KEYWORDS))];
 });

@@ -5,14 +5,13 @@ export const nameRemoved: Rule = {
   id: 'name-removed',
   kind: 'notice',
   action: 'warn',
-  advice: 'Update the scripts and field selectors that use the name.',
   onUpdate: ({ before, after, versions }) => [
-    ...gone('short name', before.spec.names.shortNames, after.spec.names.shortNames),
+    ...gone('shortName', before.spec.names.shortNames, after.spec.names.shortNames),
     ...gone('category', before.spec.names.categories, after.spec.names.categories),
     ...versions
       .filter((version) => version.before.served && version.after.served)
       .flatMap((version) =>
-        gone('selectable field', selectable(version.before), selectable(version.after), version.name),
+        gone('selectableField', selectable(version.before), selectable(version.after), version.name),
       ),
   ],
 };
@@ -21,8 +20,13 @@ function selectable(version: CrdVersion): string[] | undefined {
   return version.selectableFields?.map(({ jsonPath }) => jsonPath);
 }
 
-function gone(what: string, before?: string[], after?: string[], version?: string): Observation[] {
+function gone(
+  kind: 'shortName' | 'category' | 'selectableField',
+  before?: string[],
+  after?: string[],
+  version?: string,
+): Observation[] {
   return (before ?? [])
     .filter((name) => !after?.includes(name))
-    .map((name) => ({ version, summary: `the ${what} ${name} goes` }));
+    .map((name) => ({ version, message: { key: 'name-removed', kind, name } }));
 }

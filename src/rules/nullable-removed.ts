@@ -4,5 +4,5 @@ import type { Rule } from './types.ts';
 
 export const nullableRemoved: Rule = validationRule('nullable-removed', ['nullable'], function* (place) {
   if (losesNull(place))
-    yield { summary: 'can no longer be null', verb: 'null in', prepare: () => (value) => value === null };
+    yield { message: { key: 'not-nullable' }, harm: 'null', prepare: () => (value) => value === null };
 });

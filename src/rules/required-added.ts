@@ -23,8 +23,8 @@ function* newlyRequired({ parent, before, after }: Place): Generator<Rejection> 
       value !== undefined && slot !== undefined && (value !== null || slot.schema.nullable === true);
     yield {
       field,
-      summary: 'is now required',
-      verb: 'missing in',
+      message: { key: 'required' },
+      harm: 'missing',
       prepare: () => (value) => isObject(value) && !survives(own(value, field)),
     };
   }
@@ -42,8 +42,8 @@ function* invalidDefaults(place: Place): Generator<Rejection> {
     if (!isInsideMap(place) && !uniqueBy(slot.schema)) continue;
     yield {
       field,
-      summary: 'must now be set, as its schema rejects its new default',
-      verb: 'missing in',
+      message: { key: 'default-invalid' },
+      harm: 'missing',
       silent: 'unless-used',
       async prepare(tools) {
         const isRejected = await rejectsDefault(slot, tools);

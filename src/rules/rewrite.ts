@@ -39,10 +39,13 @@ function lossesBetween(crd: Crd, source: CrdVersion, target: CrdVersion, shown: 
   return losses.map((loss) => ({
     ...loss,
     rule: versionLossy,
-    summary: `${loss.summary} in a rewrite through ${target.name}`,
-    advice: source.served
-      ? `Give ${target.name} the same fields, convert with a webhook, or clear them through ${source.name} first.`
-      : `Serve ${source.name} again, so that its objects can be checked, or give ${target.name} those fields.`,
+    message: { key: 'lost-in-rewrite', loss: loss.message, through: target.name },
+    advice: {
+      key: 'advise-same-fields',
+      source: source.name,
+      target: target.name,
+      isSourceServed: Boolean(source.served),
+    },
     silent: isStored ? (loss.silent ?? 'if-unused') : 'unless-used',
   }));
 }

@@ -4,13 +4,12 @@ export const subresourceRemoved: Rule = {
   id: 'subresource-removed',
   kind: 'notice',
   action: 'warn',
-  advice: 'Check that no controller or autoscaler uses the subresource.',
   *onUpdate({ versions }) {
     for (const { name, before, after } of versions) {
       if (!before.served || !after.served) continue;
       for (const subresource of ['status', 'scale'] as const) {
         if (before.subresources?.[subresource] && !after.subresources?.[subresource]) {
-          yield { version: name, summary: `the ${subresource} subresource goes` };
+          yield { version: name, message: { key: 'subresource-removed', subresource } };
         }
       }
     }

@@ -5,6 +5,5 @@ export const typeChanged: Rule = {
   id: 'type-changed',
   kind: 'data',
   action: 'deny-if-used',
-  advice: 'Keep the type and add a new field for the new one, or clear the field in those objects first.',
   onUpdate: ({ versions }) => versions.flatMap((version) => [...narrowedTypes(version.name, version)]),
 };

@@ -3,6 +3,7 @@ import type { Crd } from '../crd/types.ts';
 import type { CrdUpdate } from '../crd/update.ts';
 import type { Path } from '../schema/path.ts';
 import type { Schema } from '../schema/types.ts';
+import type { Harm, Message } from './messages/index.ts';
 
 export type Action = 'deny' | 'deny-if-used' | 'warn' | 'off';
 
@@ -11,8 +12,6 @@ export interface Rule {
   /** When the objects cannot be looked at, data rules deny and the others warn. */
   kind: 'data' | 'validation' | 'notice';
   action: Action;
-  /** The way forward, as a sentence. */
-  advice: string;
   onUpdate?: (update: CrdUpdate, memory: Memory) => Iterable<Observation>;
   onDelete?: (crd: Crd) => Iterable<Observation>;
   /** The risks of a CRD as it stands in a cluster. */
@@ -27,13 +26,14 @@ export interface Memory {
   hadSchemasBefore?: boolean;
 }
 
-export interface Observation {
+/** A finding before it is given its rule. */
+export interface Observation<M extends Message = Message> {
   version?: string;
   path?: string;
-  /** What changes. It may quote the CRD, never an object. */
-  summary: string;
+  /** What changes. */
+  message: M;
   /** Replaces the rule's advice. */
-  advice?: string;
+  advice?: Message;
   probe?: Probe;
   /**
    * `if-unused`: dropped once every object is known to be unaffected.
@@ -42,8 +42,8 @@ export interface Observation {
   silent?: 'if-unused' | 'unless-used';
   /** Why objects cannot settle this. Such a finding never denies. */
   notEvaluated?: string;
-  /** In a scan: the wording that is known only once the probe has seen the objects. */
-  afterProbe?: () => Partial<Pick<Observation, 'version' | 'summary'>>;
+  /** In a scan: what is known only once the probe has seen the objects. */
+  afterProbe?: () => Partial<Pick<Observation, 'version' | 'message'>>;
 }
 
 export interface Finding extends Observation {
@@ -56,8 +56,7 @@ export interface Probe {
   version?: string;
   /** The test gets each value at this path. */
   path: Path;
-  /** Leads into the count, as in "set in" 2 of 140 objects. */
-  verb: string;
+  harm: Harm;
   /** The first affected objects settle it, so the rest need not be read. */
   stopsEarly?: boolean;
   /** Called only when there are objects, so that compiling and loading libraries is not paid for otherwise. */

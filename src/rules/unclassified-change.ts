@@ -9,7 +9,6 @@ export const unclassifiedChange: Rule = {
   id: 'unclassified-change',
   kind: 'notice',
   action: 'warn',
-  advice: 'crd-guard cannot judge this keyword: check the change yourself.',
   *onUpdate({ versions }) {
     for (const { name, changed } of versions) {
       for (const place of changed) {
@@ -19,7 +18,7 @@ export const unclassifiedChange: Rule = {
         for (const keyword of new Set(unknown)) {
           // `uniqueItems: false` and the like only spell out the default.
           if (sameJson(own(before, keyword) || null, own(after, keyword) || null)) continue;
-          yield { version: name, path: formatPath(place), summary: `the keyword ${keyword} changes` };
+          yield { version: name, path: formatPath(place), message: { key: 'keyword-changed', keyword } };
         }
       }
     }

@@ -5,6 +5,5 @@ export const unknownFieldsPruned: Rule = {
   id: 'unknown-fields-pruned',
   kind: 'data',
   action: 'deny-if-used',
-  advice: 'Declare the fields that those objects hold, or set x-kubernetes-preserve-unknown-fields there.',
   onUpdate: ({ versions }) => versions.flatMap((version) => [...prunedFreeForm(version.name, version)]),
 };

@@ -3,6 +3,7 @@ import { versionSlot } from '../crd/update.ts';
 import { convertsByWebhook, findVersion, storedVersions } from '../crd/versions.ts';
 import { compareSchemas } from '../schema/compare.ts';
 import { formatPath, type Path } from '../schema/path.ts';
+import type { Route } from './messages/schema.ts';
 import { lostNulls, narrowedTypes, prunedFreeForm, removedFields } from './shared/schema-loss.ts';
 import type { Rule } from './types.ts';
 
@@ -10,7 +11,6 @@ export const versionLossy: Rule = {
   id: 'version-lossy',
   kind: 'data',
   action: 'deny-if-used',
-  advice: 'Give that version the same fields, or convert between the versions with a webhook.',
   *onUpdate({ before, after, versions }) {
     if (convertsByWebhook(after)) return;
     for (const target of after.spec.versions) {
@@ -25,13 +25,19 @@ export const versionLossy: Rule = {
         for (const loss of [removedFields, prunedFreeForm, narrowedTypes, lostNulls].flatMap((find) => [
           ...find(name, diff),
         ])) {
-          const key = `${loss.path} ${loss.summary}`;
+          const key = `${loss.path} ${JSON.stringify(loss.message)}`;
           if (reported.has(key) || liesUnder(loss.probe?.path, dropped)) continue;
           reported.add(key);
           yield {
             ...loss,
             version: target.name,
-            summary: `${loss.summary} on the way from ${name}, as ${route}`,
+            message: {
+              key: 'lost-between-versions',
+              loss: loss.message,
+              source: name,
+              target: target.name,
+              route,
+            },
           };
         }
       }
@@ -40,11 +46,11 @@ export const versionLossy: Rule = {
 };
 
 /** Why objects would now pass through this version unconverted, if they did not before. */
-function newRoute(before: Crd, target: CrdVersion): string | undefined {
+function newRoute(before: Crd, target: CrdVersion): Route | undefined {
   const old = findVersion(before, target.name);
-  if (target.storage && !old?.storage) return `${target.name} becomes the storage version`;
-  if (target.served && !old?.served && !old?.storage) return `${target.name} is newly served`;
-  if ((target.served || target.storage) && convertsByWebhook(before)) return 'conversion is turned off';
+  if (target.storage && !old?.storage) return 'storage';
+  if (target.served && !old?.served && !old?.storage) return 'served';
+  if ((target.served || target.storage) && convertsByWebhook(before)) return 'conversion-off';
   return undefined;
 }
 

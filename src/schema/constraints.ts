@@ -4,9 +4,23 @@ import { canonicalJson, own } from '../util/json.ts';
 import type { Schema } from './types.ts';
 import { admits } from './value-types.ts';
 
+/** How a constraint got tighter. `values` are JSON texts. */
+export type ConstraintChange =
+  | {
+      key: 'bound';
+      keyword: string;
+      from: number | null;
+      to: number | null;
+      wasExclusive?: boolean;
+      isExclusive?: boolean;
+    }
+  | { key: 'enum'; values: string[] }
+  | { key: 'pattern'; pattern: string }
+  | { key: 'format'; format: string };
+
 /** One constraint in its old and its new form, each a schema of its own that a value can be tested against. */
-export interface Tightening {
-  summary: string;
+export interface Tightening<Change = ConstraintChange> {
+  change: Change;
   before: Schema;
   after: Schema;
 }
@@ -38,19 +52,25 @@ const WIDER_FORMAT: Record<string, string> = {
   k8sshortname: 'k8slongname',
 };
 
-export function isolate(
-  summary: string,
+export function isolate<const Change>(
+  change: Change,
   before: Schema,
   after: Schema,
   ...keywords: (keyof Schema)[]
-): Tightening {
+): Tightening<Change> {
   const pick = (schema: Schema): Schema => Object.fromEntries(keywords.map((key) => [key, schema[key]]));
-  return { summary, before: pick(before), after: pick(after) };
+  return { change, before: pick(before), after: pick(after) };
 }
 
 export function* tightenedBounds(before: Schema, after: Schema): Generator<Tightening> {
+  const bound = (keyword: keyof Schema & `m${string}`): Extract<ConstraintChange, { key: 'bound' }> => ({
+    key: 'bound',
+    keyword,
+    from: before[keyword] ?? null,
+    to: after[keyword] ?? null,
+  });
   const changeOf = (keyword: keyof Schema & `m${string}`): Tightening =>
-    isolate(`${keyword} goes from ${before[keyword] ?? 'none'} to ${after[keyword]}`, before, after, keyword);
+    isolate(bound(keyword), before, after, keyword);
 
   for (const [type, min, max] of SIZES) {
     if (!admits(before, type)) continue;
@@ -75,9 +95,12 @@ export function* tightenedBounds(before: Schema, after: Schema): Generator<Tight
     const isOutside = (value: number): boolean =>
       inwards * value < edge(after) || (inwards * value === edge(after) && after[exclusive] === true);
     if (!mayHold(before, (value) => typeof value === 'number' && isOutside(value))) continue;
-    const show = (schema: Schema): string =>
-      `${schema[limit] ?? 'none'}${schema[exclusive] ? ' (exclusive)' : ''}`;
-    yield isolate(`${limit} goes from ${show(before)} to ${show(after)}`, before, after, limit, exclusive);
+    const change = {
+      ...bound(limit),
+      wasExclusive: Boolean(before[exclusive]),
+      isExclusive: Boolean(after[exclusive]),
+    };
+    yield isolate(change, before, after, limit, exclusive);
   }
   const [old, next] = [before.multipleOf ?? (wholeOnly ? 1 : NaN), after.multipleOf];
   if (next == null || next === old) return;
@@ -98,14 +121,14 @@ export function* narrowedEnum(before: Schema, after: Schema): Generator<Tighteni
   const possible = before.enum?.length ? before.enum : isBoolean ? [true, false] : undefined;
   if (possible?.every((value) => allowed.has(canonicalJson(value)))) return;
   // The values that go are not named: they are what the affected objects hold.
-  yield isolate(`now allows only ${[...allowed].join(', ')}`, before, after, 'enum');
+  yield isolate({ key: 'enum', values: [...allowed] }, before, after, 'enum');
 }
 
 export function* changedPattern(before: Schema, after: Schema): Generator<Tightening> {
   const { pattern } = after;
   if (!pattern || pattern === '.*' || pattern === before.pattern || !admits(before, 'string')) return;
   if (before.pattern && onlyAddsWords(before.pattern, pattern)) return;
-  yield isolate(`must now match ${pattern}`, before, after, 'pattern');
+  yield isolate({ key: 'pattern', pattern }, before, after, 'pattern');
 }
 
 /** Recognises `^(a|b)$` growing to `^(a|b|c)$`, the one loosening of a pattern that is both common and plain. */
@@ -126,7 +149,7 @@ export function* changedFormat(before: Schema, after: Schema): Generator<Tighten
   const fits = stringFormat(next);
   if (!fits || !admits(before, 'string') || !admits(after, 'string')) return;
   if (!mayHold(before, (value) => typeof value === 'string' && !fits(value))) return;
-  yield isolate(`must now have the format ${after.format}`, before, after, 'format');
+  yield isolate({ key: 'format', format: after.format ?? '' }, before, after, 'format');
 }
 
 /** The check of a format that narrows a numeric type. `int64` and `double` narrow nothing. */

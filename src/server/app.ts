@@ -3,7 +3,7 @@ import type { TLSSocket } from 'node:tls';
 import { fastify, type FastifyInstance, type onRequestHookHandler } from 'fastify';
 import type { Logger } from 'pino';
 import { MAX_BODY_BYTES, parseBody } from './body.ts';
-import { type CallerRules, refusalOf } from './callers.ts';
+import { type CallerRules, whyRefused } from './callers.ts';
 import type { Guard } from './guard.ts';
 import { Intake, type Ticket } from './intake.ts';
 
@@ -75,7 +75,7 @@ function checkCaller(callers: CallerRules, log: Logger): onRequestHookHandler {
   let loggedAt = -Infinity;
   return (request, reply, done) => {
     const { token } = request.params as { token?: string };
-    const refusal = refusalOf(callers, request.socket as TLSSocket, token);
+    const refusal = whyRefused(callers, request.socket as TLSSocket, token);
     if (!refusal) return done();
     if (Date.now() - loggedAt >= REFUSAL_LOG_INTERVAL_MS) {
       loggedAt = Date.now();

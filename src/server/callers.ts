@@ -10,7 +10,7 @@ export interface CallerRules {
 }
 
 /** Why a caller may not send reviews, or `undefined` when it may. The reason never quotes the caller. */
-export function refusalOf(rules: CallerRules, socket: TLSSocket, token = ''): string | undefined {
+export function whyRefused(rules: CallerRules, socket: TLSSocket, token = ''): string | undefined {
   const { tokens, clientNames } = rules;
   if (tokens && !tokens().some((known) => isSame(known, token))) return 'its path lacks the caller token';
   if (!clientNames) return undefined;

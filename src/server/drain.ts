@@ -1,6 +1,7 @@
 import type { ServerResponse } from 'node:http';
 import type { Server } from 'node:https';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { waitUntil } from '../util/retry.ts';
 
 /** No API server waits longer for a review. */
 const LONGEST_REVIEW_MS = 30_000;
@@ -23,8 +24,7 @@ export function drainable(server: Server): (delayMs: number) => Promise<void> {
     for (const response of unanswered) if (!response.headersSent) response.setHeader('connection', 'close');
     await sleep(delayMs);
     server.close();
-    const deadline = Date.now() + LONGEST_REVIEW_MS;
-    while (unanswered.size > 0 && Date.now() < deadline) await sleep(20);
+    await waitUntil(() => unanswered.size === 0, { everyMs: 20, forMs: LONGEST_REVIEW_MS });
     // `close` leaves a connection open that was dialled in reserve and never used.
     server.closeAllConnections();
   };

@@ -1,36 +1,25 @@
+import { setMaxListeners } from 'node:events';
+import type { Logger } from 'pino';
 import { Counter, Registry } from 'prom-client';
-import type { KubeClient } from '../kube/client.ts';
-import { LiveObjects } from '../cluster/live-objects.ts';
-import type { ExpectGrant } from '../cluster/reader-role.ts';
-import type { Memory } from '../rules/types.ts';
 import { admit, type ReviewHandler } from '../admission/admit.ts';
 import { crdEndpoint } from '../admission/crd-endpoint.ts';
-import type { Feature, GuardContext, Recall } from '../admission/feature.ts';
-import { decisionLog } from '../features/observing/decision-log.ts';
-import { events } from '../features/observing/events.ts';
-import { history } from '../features/history/feature.ts';
-import { metrics } from '../features/observing/metrics.ts';
-import { migrationProof } from '../features/migration/feature.ts';
-import { pause } from '../features/pause/feature.ts';
-import { releaseGate } from '../features/release-gate/feature.ts';
-import { schemaHistory } from '../features/schema-history/feature.ts';
+import type { Feature, GuardContext } from '../admission/feature.ts';
+import type { Cluster } from '../cluster/cluster.ts';
+import { CrdWatch } from '../cluster/crd-watch.ts';
+import { LiveObjects } from '../cluster/live-objects.ts';
+import { maintainReaderRole } from '../cluster/reader-role.ts';
+import type { KubeClient } from '../kube/client.ts';
+import type { Running } from '../kube/follow.ts';
+import type { Policy } from '../policy/policy.ts';
+import type { Memory } from '../rules/types.ts';
+import { FEATURES } from './features.ts';
+import type { ServeSettings } from './settings.ts';
 
-const FEATURES: ((context: GuardContext) => Feature)[] = [
-  decisionLog,
-  metrics,
-  migrationProof,
-  schemaHistory,
-  releaseGate,
-  pause,
-  events,
-  history,
-];
-
-export interface GuardOptions extends Pick<GuardContext, 'mode' | 'policy' | 'log' | 'authorizeReleases'> {
+export interface GuardParts {
+  policy: Policy;
+  log: Logger;
+  /** Without one, the guard judges with no live objects. */
   client: KubeClient | undefined;
-  /** Defaults to the client's. */
-  namespace: string | undefined;
-  expectGrant?: ExpectGrant;
 }
 
 /** The guard with no HTTP around it. */
@@ -38,29 +27,18 @@ export interface Guard {
   /** By URL path. */
   handlers: ReadonlyMap<string, ReviewHandler>;
   registry: Registry;
-  /** Ends background work and writes what is still to be written. */
+  /** Resolves once the guard has tried to get the rights that a review needs. */
+  started: Promise<void>;
+  stopping: AbortSignal;
+  /** Ends every loop and watch, and writes what is still to be written. */
   stop: () => Promise<void>;
 }
 
-export function createGuard(options: GuardOptions): Guard {
-  const context = createContext(options);
-  const features = FEATURES.map((create) => create(context));
-  const recall: Recall = async (before, after, deadline) => {
-    const memory: Memory = {};
-    for (const feature of features) Object.assign(memory, await feature.recall?.(before, after, deadline));
-    return memory;
-  };
-  const endpoints = [crdEndpoint(context, recall), ...features.flatMap(({ endpoint }) => endpoint ?? [])];
-  return {
-    handlers: new Map(endpoints.map((endpoint) => [endpoint.path, admit(endpoint, context, features)])),
-    registry: context.registry,
-    async stop() {
-      await Promise.allSettled(features.flatMap(({ stop }) => stop?.() ?? []));
-    },
-  };
-}
-
-function createContext({ client, namespace, expectGrant, ...settings }: GuardOptions): GuardContext {
+export function createGuard({ policy, log, client }: GuardParts, settings: ServeSettings): Guard {
+  const stopper = new AbortController();
+  const stopping = stopper.signal;
+  // Every loop and every request of one listens.
+  setMaxListeners(0, stopping);
   const registry = new Registry();
   const stateErrors = new Counter({
     name: 'crd_guard_state_errors_total',
@@ -68,17 +46,57 @@ function createContext({ client, namespace, expectGrant, ...settings }: GuardOpt
     labelNames: ['state'],
     registers: [registry],
   });
-  return {
-    ...settings,
+  const { cluster, started = Promise.resolve() } = client
+    ? joinCluster({ client, log, stopping }, settings)
+    : {};
+  const features: Feature[] = [];
+  const context: GuardContext = {
+    mode: settings.mode,
+    policy,
+    log,
+    cluster,
     registry,
-    cluster: client && {
-      client,
-      namespace: namespace ?? client.namespace,
-      objects: new LiveObjects(client, expectGrant),
+    stopping,
+    async recall(before, after, deadline) {
+      const memory: Memory = {};
+      for (const { recall } of features)
+        if (recall) Object.assign(memory, await recall(before, after, deadline));
+      return memory;
+    },
+    announce(announcement) {
+      for (const { onAnnouncement } of features) onAnnouncement?.(announcement);
     },
     onStateError(state, error) {
       stateErrors.inc({ state });
-      settings.log.error({ state, error: (error as Error).message }, 'could not use the stored state');
+      log.error({ state, error: (error as Error).message }, 'could not use the stored state');
     },
+  };
+  features.push(...FEATURES.map((create) => create(context, settings)));
+  cluster?.crds.start();
+
+  const endpoints = [crdEndpoint(context), ...features.flatMap(({ endpoint }) => endpoint ?? [])];
+  return {
+    handlers: new Map(endpoints.map((endpoint) => [endpoint.path, admit(endpoint, context, features)])),
+    registry,
+    started,
+    stopping,
+    async stop() {
+      stopper.abort();
+      await Promise.allSettled(features.flatMap(({ stop }) => stop?.() ?? []));
+    },
+  };
+}
+
+function joinCluster(
+  running: Running,
+  { namespace, readerRole }: ServeSettings,
+): { cluster: Cluster; started?: Promise<void> } {
+  const { client } = running;
+  const crds = new CrdWatch(running);
+  const role = readerRole ? maintainReaderRole(running, crds, readerRole) : undefined;
+  const objects = new LiveObjects(client, { expectGrant: role?.expectGrant });
+  return {
+    cluster: { ...running, namespace: namespace ?? client.namespace, objects, crds },
+    started: role?.firstAttempt,
   };
 }

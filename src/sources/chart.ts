@@ -3,12 +3,13 @@ import { mkdtemp, readdir, readFile, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join, relative, sep } from 'node:path';
 import type { KubeClient } from '../kube/client.ts';
-import type { Source } from './files.ts';
-import { capabilityFlags } from './capabilities.ts';
-import { type Helm, HelmError } from './helm-cli.ts';
-import { isHook, renderedCrds } from './rendered.ts';
+import { isHook } from '../plan/marks.ts';
 import type { Proposal } from '../plan/plan.ts';
 import { type ChartName, parseRelease, type Release } from '../plan/release.ts';
+import { capabilityFlags } from './capabilities.ts';
+import type { Source } from './files.ts';
+import { type Helm, HelmError } from './helm-cli.ts';
+import { renderedCrds } from './rendered.ts';
 
 export interface ChartRequest {
   helm: Helm;
@@ -25,7 +26,7 @@ export interface ChartRequest {
   onNote: (text: string) => void;
 }
 
-interface HistoryEntry {
+interface HelmRevision {
   revision: number;
   status: string;
   /** `name-version` */
@@ -97,10 +98,10 @@ async function readChartName({ helm, chart, chartFlags }: ChartRequest): Promise
   return { name: field('name'), version: field('version') };
 }
 
-async function readHistory({ helm, release, namespace, onNote }: ChartRequest): Promise<HistoryEntry[]> {
+async function readHistory({ helm, release, namespace, onNote }: ChartRequest): Promise<HelmRevision[]> {
   if (release === undefined) return [];
   try {
-    return JSON.parse(await helm.run(['history', '--output=json'], [release])) as HistoryEntry[];
+    return JSON.parse(await helm.run(['history', '--output=json'], [release])) as HelmRevision[];
   } catch (error) {
     if (!(error instanceof HelmError && error.message.includes('release: not found'))) throw error;
     onNote(`Namespace ${namespace} has no release ${release}, so this is checked as an install.`);

@@ -3,36 +3,47 @@ import { existsSync, statSync } from 'node:fs';
 import { mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { proposeChart } from './chart.ts';
-import { Helm } from './helm-cli.ts';
-import { namesIn, type Proposal } from '../plan/plan.ts';
 import type { KubeClient } from '../kube/client.ts';
+import type { ClusterChoice } from '../kube/find-cluster.ts';
+import type { Environment } from '../kube/proxy.ts';
+import { namesIn, type Proposal, proposeFiles } from '../plan/plan.ts';
+import type { Progress } from '../util/progress.ts';
+import { type ChartRequest, proposeChart } from './chart.ts';
 import { readCrds } from './crds.ts';
 import { readSources } from './files.ts';
-import type { CheckOptions } from '../cli/check.ts';
-import type { Progress } from '../cli/progress.ts';
+import { Helm } from './helm-cli.ts';
+
+/** Where new CRDs are, and how to render them if that is a chart. */
+export interface ProposalSource
+  extends ClusterChoice, Pick<ChartRequest, 'chartFlags' | 'valueFlags' | 'reuse'> {
+  location: string;
+  release?: string;
+  namespace?: string;
+  /** The helm program, and what it runs with. */
+  helm: string;
+  environment: Environment;
+}
 
 /** Flags that choose the chart. Values are left out of a suggested command, as they may be secret. */
 const REPEATABLE_FLAG =
   /^--(version=|repo=[^@]*$|devel|plain-http|skip-schema-validation|values=(?!-$|\/dev\/))/;
 
 export async function readProposal(
-  location: string,
-  options: CheckOptions,
+  options: ProposalSource,
   client: KubeClient,
   progress: Progress,
 ): Promise<Proposal> {
-  const { release, chartFlags, valueFlags, reuse } = options;
+  const { location, release, chartFlags, valueFlags, reuse, environment } = options;
   if (!isChart(location, options)) {
     const standalone = await readCrds(location);
     if (release !== undefined || reuse || chartFlags.length + valueFlags.length > 0) {
       throw new Error(`${location} is not a chart, so --release, --version and values do not apply to it.`);
     }
-    return { templated: new Map(), hooks: new Map(), standalone, standaloneAre: 'written', previous: [] };
+    return proposeFiles(standalone);
   }
 
   progress.update(`Rendering ${location}`);
-  const namespace = options.namespace ?? (process.env['HELM_NAMESPACE'] || client.namespace);
+  const namespace = options.namespace ?? (environment['HELM_NAMESPACE'] || client.namespace);
   const proposal = await withRereadable(valueFlags, (valueFlags) =>
     proposeChart({
       helm: helmFor(options, namespace),
@@ -66,7 +77,7 @@ export async function readProposal(
   return { ...proposal, applyArguments };
 }
 
-function isChart(location: string, { chartFlags }: CheckOptions): boolean {
+function isChart(location: string, { chartFlags }: ProposalSource): boolean {
   if (location === '-') return false;
   if (chartFlags.some((flag) => flag.startsWith('--repo='))) return true;
   if (existsSync(location))
@@ -75,14 +86,17 @@ function isChart(location: string, { chartFlags }: CheckOptions): boolean {
   return /^(\w+:\/\/.+|[\w-][\w.-]*\/[\w.-]+)$/.test(location) && !/\.(ya?ml|json)$/i.test(location);
 }
 
-function helmFor({ helm: program, kubeconfig, context }: CheckOptions, namespace: string): Helm {
+function helmFor(
+  { helm: program, kubeconfig, context, environment }: ProposalSource,
+  namespace: string,
+): Helm {
   const flags = [
     `--namespace=${namespace}`,
     ...(kubeconfig === undefined ? [] : [`--kubeconfig=${kubeconfig}`]),
     ...(context === undefined ? [] : [`--kube-context=${context}`]),
   ];
   // HELM_KUBECONTEXT and its kin would send helm to another cluster than the one that is checked.
-  const env = Object.entries(process.env).filter(([name]) => !/^HELM_(KUBE|DEBUG$)/.test(name));
+  const env = Object.entries(environment).filter(([name]) => !/^HELM_(KUBE|DEBUG$)/.test(name));
   return new Helm({ program, flags, env: Object.fromEntries(env) });
 }
 

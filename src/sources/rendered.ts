@@ -1,11 +1,9 @@
-import { RESOURCE_POLICY } from '../crd/ownership.ts';
 import type { Crd } from '../crd/types.ts';
 import { crdsIn } from './crds.ts';
 import type { Source } from './files.ts';
 import { Pacer } from '../util/pacer.ts';
-import { hasMoreValues, type Operation } from '../plan/release.ts';
+import { hasMoreValues } from '../plan/release.ts';
 
-const HOOK = 'helm.sh/hook';
 const CRD_KIND = 'CustomResourceDefinition';
 const NAMES_CRD_KIND = /kind["']?\s*:\s*(?:[&!]\S{1,64}\s+){0,2}["']?CustomResourceDefinition/;
 /** At the top of a document, as opposed to inside a policy or a ConfigMap. */
@@ -55,23 +53,4 @@ function tryReading(text: string): Map<string, Crd> | undefined {
   } catch {
     return undefined;
   }
-}
-
-export function isHook({ metadata }: Crd): boolean {
-  return metadata.annotations?.[HOOK] !== undefined;
-}
-
-export function isHookOf({ metadata }: Crd, operation: Operation): boolean {
-  const events = String(metadata.annotations?.[HOOK]).toLowerCase().split(',');
-  return events.some((event) => [`pre-${operation}`, `post-${operation}`].includes(event.trim()));
-}
-
-/** An upgrade or rollback reads the live CRD, and wants this exact value. */
-export function isKeptOnUpgrade(live: Crd): boolean {
-  return live.metadata.annotations?.[RESOURCE_POLICY] === 'keep';
-}
-
-/** An uninstall reads only the release's manifest, and passes over a resource with any policy at all. */
-export function isKeptOnUninstall(manifest: Crd): boolean {
-  return manifest.metadata.annotations?.[RESOURCE_POLICY] !== undefined;
 }

@@ -1,5 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Tally } from '../report/tally.ts';
+import { backoff } from './retry.ts';
+
+/** Something that happened `count` times between two instants, in milliseconds since the epoch. */
+export interface Repeated<T> {
+  value: T;
+  count: number;
+  first: number;
+  last: number;
+}
 
 export interface BatchOptions<T> {
   /** The least time between two writes. The first write after a quiet spell starts at once. */
@@ -7,8 +15,8 @@ export interface BatchOptions<T> {
   /** How much may wait in memory while writes fail, in the units of `weigh`. */
   capacity: number;
   weigh?: (value: T) => number;
-  /** Removes from `tallies` what it has dealt with, if it can fail halfway. The rest is tried again. */
-  write: (tallies: Map<string, Tally<T>>) => Promise<void>;
+  /** Removes from `records` what it has dealt with, if it can fail halfway. The rest is tried again. */
+  write: (records: Map<string, Repeated<T>>) => Promise<void>;
   onError: (error: unknown) => void;
 }
 
@@ -19,13 +27,13 @@ const STOP_LIMIT_MS = 5000;
 
 /** Counts repeats in memory and writes them in the background, so that no review waits for the cluster. */
 export class Batch<T> {
-  private waiting = new Map<string, Tally<T>>();
+  private waiting = new Map<string, Repeated<T>>();
   private weight = 0;
   private timer: NodeJS.Timeout | undefined;
   private dueAt = Infinity;
   private writing: Promise<void> | undefined;
   private wroteAt = -Infinity;
-  private retryMs = 0;
+  private failures = 0;
   private isStopped = false;
 
   constructor(private readonly options: BatchOptions<T>) {}
@@ -33,8 +41,8 @@ export class Batch<T> {
   /** `make` is called only when nothing waits under this key. */
   add(key: string, make: () => T): void {
     const now = Date.now();
-    const tally = this.waiting.get(key);
-    if (tally) Object.assign(tally, { count: tally.count + 1, last: now });
+    const record = this.waiting.get(key);
+    if (record) Object.assign(record, { count: record.count + 1, last: now });
     else this.enqueue(key, { value: make(), count: 1, first: now, last: now });
     this.schedule(this.wroteAt + this.options.gapMs - performance.now());
   }
@@ -49,15 +57,15 @@ export class Batch<T> {
     await Promise.race([drain(), sleep(STOP_LIMIT_MS, undefined, { ref: false })]);
   }
 
-  private enqueue(key: string, tally: Tally<T>): void {
+  private enqueue(key: string, record: Repeated<T>): void {
     const newer = this.waiting.get(key);
     if (newer) {
-      Object.assign(newer, { count: newer.count + tally.count, first: tally.first });
+      Object.assign(newer, { count: newer.count + record.count, first: record.first });
     } else if (this.weight >= this.options.capacity) {
       this.options.onError(new Error('too much is waiting to be written, so a record was dropped'));
     } else {
-      this.weight += this.options.weigh?.(tally.value) ?? 1;
-      this.waiting.set(key, tally);
+      this.weight += this.options.weigh?.(record.value) ?? 1;
+      this.waiting.set(key, record);
     }
   }
 
@@ -71,23 +79,26 @@ export class Batch<T> {
       this.writing = this.flush().then(() => {
         this.writing = undefined;
         this.wroteAt = performance.now();
-        if (this.waiting.size > 0) this.schedule(this.retryMs || this.options.gapMs);
+        if (this.waiting.size > 0)
+          this.schedule(
+            this.failures > 0 ? backoff(this.failures, FIRST_RETRY_MS, LAST_RETRY_MS) : this.options.gapMs,
+          );
       });
     }, wait).unref();
   }
 
   private async flush(): Promise<void> {
-    const tallies = this.waiting;
-    if (tallies.size === 0) return;
+    const records = this.waiting;
+    if (records.size === 0) return;
     this.waiting = new Map();
     this.weight = 0;
     try {
-      await this.options.write(tallies);
-      this.retryMs = 0;
+      await this.options.write(records);
+      this.failures = 0;
     } catch (error) {
       this.options.onError(error);
-      this.retryMs = Math.min(this.retryMs * 2 || FIRST_RETRY_MS, LAST_RETRY_MS);
-      for (const [key, tally] of tallies) this.enqueue(key, tally);
+      this.failures++;
+      for (const [key, record] of records) this.enqueue(key, record);
     }
   }
 }

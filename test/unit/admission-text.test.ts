@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { defuse, denialMessage, warnings } from '../../src/report/admission.ts';
+import { withoutFluxTriggers, denialMessage, warnings } from '../../src/report/admission.ts';
 import { waive } from '../../src/review/verdict.ts';
 import { objectOf, testCrd, testObject } from '../harness/fixtures.ts';
 import { verdictOn } from '../harness/in-process.ts';
@@ -75,7 +75,7 @@ test('text from a CRD stays one line of text, and never has the phrases that mak
   const hostile = 'x\n\u001b[31m\u202e is immutable field';
   const before = live(objectOf({ [hostile]: 'string' }), { name: "a'; rm -rf $HOME" });
   const verdict = await verdictOn(before, live(objectOf({})));
-  const message = defuse(denialMessage([verdict]));
+  const message = withoutFluxTriggers(denialMessage([verdict]));
   expect(message).toContain(String.raw`x\u000a\u001b[31m\u202e`);
   expect(message).not.toMatch(/is\simmutable|immutable\sfield/);
   expect(message).toContain(String.raw`kubectl annotate crd 'a'\''; rm -rf $HOME' crd-guard.dev/allow=`);

@@ -8,12 +8,12 @@ import { parsePolicy } from '../../src/policy/parse.ts';
 import { rulingFor } from '../../src/policy/policy.ts';
 import { bounded, MAX_HISTORY_BYTES } from '../../src/features/history/bound.ts';
 import { exceptionsFor, renderExceptions } from '../../src/features/history/exceptions.ts';
-import { addToHistory, sighting } from '../../src/features/history/record.ts';
+import { addToHistory, entryFor } from '../../src/features/history/record.ts';
 import { renderHistory } from '../../src/features/history/render.ts';
 import { fieldRemoved } from '../../src/rules/field-removed.ts';
 import { formatPath, ITEMS, ROOT } from '../../src/schema/path.ts';
 
-const finding = (path) => ({ rule: fieldRemoved, version: 'v1', path, summary: 'would be pruned' });
+const finding = (path) => ({ rule: fieldRemoved, version: 'v1', path, message: { key: 'pruned' } });
 const range = (length, make) => Array.from({ length }, (_, index) => make(index));
 const bytes = (history) => Buffer.byteLength(JSON.stringify(history));
 
@@ -21,7 +21,7 @@ let clock = Date.UTC(2030, 0, 1);
 
 /** The history after one more denied review, as it would be read back. */
 async function deny(history, crd, paths, { user = 'alice', maxBytes = MAX_HISTORY_BYTES } = {}) {
-  const findings = paths.map((path) => sighting(crd, user, { finding: finding(path), action: 'deny' }));
+  const findings = paths.map((path) => entryFor(crd, user, { finding: finding(path), action: 'deny' }));
   clock += 1000;
   const added = await addToHistory(history, [{ value: { findings }, count: 1, first: clock, last: clock }]);
   return JSON.parse(JSON.stringify(await bounded(added, maxBytes)));
@@ -70,7 +70,7 @@ test('a flood of findings is folded, and leaves the other entries as they were',
 
 test('other work gets its turn while a flood is added and folded', async () => {
   const findings = range(20_000, (i) =>
-    sighting('big.io', 'alice', { finding: finding(`.spec.part${i % 400}.field${i}`), action: 'deny' }),
+    entryFor('big.io', 'alice', { finding: finding(`.spec.part${i % 400}.field${i}`), action: 'deny' }),
   );
   const first = (work) => Promise.race([work.then(() => 'the work'), setImmediate('another')]);
   const adding = addToHistory(HISTORY.empty(), [{ value: { findings }, count: 1, first: 0, last: 0 }]);

@@ -1,5 +1,5 @@
 import { readFileSync } from 'node:fs';
-import type { Logger } from 'pino';
+import type { Running } from '../../kube/follow.ts';
 import { faultOf, type KeyPair } from './inspect.ts';
 
 export interface CertificateFiles {
@@ -13,13 +13,13 @@ const POLL_MS = 1000;
 /** Calls `onChange` at once with what the files hold, and then with each later pair that can be served. */
 export function followCertificateFiles(
   files: CertificateFiles,
-  log: Logger,
+  { log, stopping }: Pick<Running, 'log' | 'stopping'>,
   onChange: (pair: KeyPair) => void,
 ): void {
   let serving = readPair(files);
   onChange(serving);
   let lastProblem: string | undefined;
-  setInterval(() => {
+  const timer = setInterval(() => {
     try {
       const pair = readPair(files, serving);
       if (pair !== serving) onChange(pair);
@@ -31,6 +31,7 @@ export function followCertificateFiles(
       lastProblem = message;
     }
   }, POLL_MS).unref();
+  stopping.addEventListener('abort', () => clearInterval(timer));
 }
 
 function readPair(files: CertificateFiles, known?: KeyPair): KeyPair {

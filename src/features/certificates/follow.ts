@@ -1,16 +1,26 @@
-import type { Logger } from 'pino';
-import type { KubeClient } from '../../kube/client.ts';
+import type { Running } from '../../kube/follow.ts';
 import { followCertificateFiles } from './files.ts';
 import type { KeyPair } from './inspect.ts';
 import { Installation } from './installation.ts';
 import { localCertificate } from './local.ts';
-import type { ServeOptions } from '../../cli/serve.ts';
+
+export interface CertificateSettings {
+  host: string;
+  namespace?: string;
+  tlsCert?: string;
+  tlsKey?: string;
+  webhook?: string;
+  identitySecret?: string;
+  tlsSecret?: string;
+  /** In milliseconds, as is `caLifetime`. */
+  tlsLifetime: number;
+  caLifetime: number;
+}
 
 /** Calls `onCertificate` with the first certificate before it resolves, and with each later one. */
 export async function followCertificate(
-  options: ServeOptions,
-  client: KubeClient | undefined,
-  log: Logger,
+  options: CertificateSettings,
+  { client, log, stopping }: Omit<Running, 'client'> & Partial<Running>,
   onCertificate: (pair: KeyPair) => void,
 ): Promise<Installation | undefined> {
   const { webhook, identitySecret, tlsSecret, tlsCert, tlsKey } = options;
@@ -20,6 +30,7 @@ export async function followCertificate(
     const installation = new Installation({
       client,
       log,
+      stopping,
       namespace: options.namespace ?? client.namespace,
       webhook,
       secret: identitySecret,
@@ -34,6 +45,6 @@ export async function followCertificate(
     onCertificate(await localCertificate('certs', [options.host]));
   else if (tlsCert === undefined || tlsKey === undefined)
     throw new Error('--tls-cert and --tls-key go together');
-  else followCertificateFiles({ cert: tlsCert, key: tlsKey }, log, onCertificate);
+  else followCertificateFiles({ cert: tlsCert, key: tlsKey }, { log, stopping }, onCertificate);
   return undefined;
 }

@@ -1,18 +1,9 @@
-import { setTimeout as sleep } from 'node:timers/promises';
-import type { Logger } from 'pino';
-import type { KubeClient } from '../../kube/client.ts';
-import { followObject } from '../../kube/follow.ts';
-import { corePath } from '../../kube/paths.ts';
+import { followObject, type Running } from '../../kube/follow.ts';
+import { corePath, WEBHOOK_CONFIGURATIONS_PATH } from '../../kube/paths.ts';
 import { Reconciler } from '../../kube/reconciler.ts';
-import {
-  publish,
-  publishedIn,
-  WEBHOOK_CONFIGURATIONS_PATH,
-  webhookConfigurationPath,
-  type WebhookConfiguration,
-} from './webhook-configuration.ts';
+import { waitUntil } from '../../util/retry.ts';
 import { certificatesIn, type KeyPair } from './inspect.ts';
-import { dataFor, identityIn, Rotation, Sightings, type Identity } from './rotation.ts';
+import { dataFor, identityIn, Rotation, FirstSeen, type Identity } from './rotation.ts';
 import {
   decodeSecret,
   fromSecret,
@@ -23,10 +14,14 @@ import {
   type SecretData,
   type Target,
 } from './sources.ts';
+import {
+  publish,
+  publishedIn,
+  webhookConfigurationPath,
+  type WebhookConfiguration,
+} from './webhook-configuration.ts';
 
-export interface InstallationOptions {
-  client: KubeClient;
-  log: Logger;
+export interface InstallationOptions extends Running {
   namespace: string;
   /** The name of the ValidatingWebhookConfiguration, and of the Service that it calls. */
   webhook: string;
@@ -48,30 +43,30 @@ export class Installation {
   private readonly source: CertificateSource;
   private readonly rotation: Rotation;
   private readonly settleMs: number;
-  private readonly storedToken = new Sightings();
+  private readonly storedToken = new FirstSeen();
   private readonly tokensSeenAt = new Map<string, number>();
   private identity: Identity | undefined;
   private publishedAt = Infinity;
 
   constructor(private readonly options: InstallationOptions) {
-    const { client, log, namespace, webhook, tlsSecret, lifetimes } = options;
+    const { client, namespace, webhook, tlsSecret, lifetimes } = options;
     const host = `${webhook}.${namespace}.svc`;
     this.settleMs = Math.min(MAX_SETTLE_MS, Math.min(lifetimes.leafMs, lifetimes.authorityMs) / 30);
     this.rotation = new Rotation(host, this.settleMs);
     this.source = tlsSecret ? fromSecret(client, namespace, tlsSecret, host) : selfManaged(host, lifetimes);
-    this.reconciler = new Reconciler(log, 'maintain the certificate', (signal) => this.pass(signal));
+    this.reconciler = new Reconciler(options, 'maintain the certificate', (signal) => this.pass(signal));
   }
 
   /** Resolves once there is a certificate to serve. */
   async start(): Promise<void> {
-    const { client, log, namespace, webhook, secret, tlsSecret } = this.options;
+    const { namespace, webhook, secret, tlsSecret, stopping } = this.options;
     const wake = (): void => this.reconciler.wake();
-    void followObject(client, log, WEBHOOK_CONFIGURATIONS_PATH, webhook, wake);
+    void followObject(this.options, WEBHOOK_CONFIGURATIONS_PATH, webhook, wake);
     for (const name of [secret, tlsSecret]) {
-      if (name) void followObject(client, log, corePath(namespace, 'secrets'), name, wake);
+      if (name) void followObject(this.options, corePath(namespace, 'secrets'), name, wake);
     }
     await this.reconciler.start(this.settleMs);
-    while (!this.identity) await sleep(100);
+    await waitUntil(() => this.identity !== undefined, { everyMs: 100, signal: stopping });
   }
 
   /** Stays true when the API server is away, so that its restart does not take every replica out of service. */

@@ -15,7 +15,7 @@ export interface Identity {
 const RETIREMENT = 60;
 
 /** For how long each of a changing set of values has been there, by this replica's clock alone. */
-export class Sightings {
+export class FirstSeen {
   private since = new Map<string, number>();
 
   see(values: string[]): void {
@@ -32,9 +32,9 @@ export class Sightings {
  * certificate is served once every API server has had `settleMs` to hear of it, and the old one goes last.
  */
 export class Rotation {
-  private readonly trusted = new Sightings();
-  private readonly served = new Sightings();
-  private readonly unused = new Sightings();
+  private readonly trusted = new FirstSeen();
+  private readonly served = new FirstSeen();
+  private readonly unused = new FirstSeen();
 
   constructor(
     private readonly host: string,

@@ -1,7 +1,5 @@
 import type { KubeClient } from '../../kube/client.ts';
-
-export const WEBHOOK_CONFIGURATIONS_PATH =
-  '/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations';
+import { WEBHOOK_CONFIGURATIONS_PATH } from '../../kube/paths.ts';
 
 export interface WebhookConfiguration {
   metadata: { name: string; resourceVersion: string };

@@ -1,6 +1,7 @@
 import { Ajv } from 'ajv';
-import type { History } from './types.ts';
 import type { StateFormat } from '../../cluster/state.ts';
+import { isObject } from '../../util/json.ts';
+import type { History } from './types.ts';
 
 const STRING = { type: 'string' };
 const COUNT = { type: 'integer', minimum: 0 };
@@ -17,7 +18,7 @@ const ENTRY = object(
   {
     crd: STRING,
     rule: STRING,
-    summary: STRING,
+    message: object({ key: STRING }),
     users: listOf(STRING),
     denied: COUNT,
     wouldDeny: COUNT,
@@ -31,9 +32,19 @@ const PAUSE = object(
   { user: STRING, resumed: TIME },
 );
 
+/** Version 1 stored each finding in English, as `summary`. */
+function withMessages(state: unknown): unknown {
+  if (!isObject(state) || !Array.isArray(state['entries'])) return state;
+  const entries = state['entries']
+    .filter(isObject)
+    .map(({ summary, ...entry }) => ({ ...entry, message: { key: 'text', text: String(summary) } }));
+  return { ...state, entries };
+}
+
 export const HISTORY: StateFormat<History> = {
   name: 'crd-guard-history',
-  version: 1,
+  version: 2,
+  upgrade: withMessages,
   empty: () => ({ entries: [], pauses: [], dropped: 0 }),
   isValid: new Ajv({ meta: false, validateSchema: false }).compile<History>(
     object({ entries: listOf(ENTRY), pauses: listOf(PAUSE), dropped: COUNT }),

@@ -1,21 +1,24 @@
 import { type Pause, pauseKey } from '../../policy/pause.ts';
-import { Pacer } from '../../util/pacer.ts';
 import type { Judgement } from '../../review/verdict.ts';
-import type { Tally } from '../../report/tally.ts';
+import type { Message } from '../../rules/messages/index.ts';
+import type { Repeated } from '../../util/batch.ts';
+import { isObject } from '../../util/json.ts';
+import { Pacer } from '../../util/pacer.ts';
 import { clip } from '../../util/text.ts';
 import { lineage, MAX_PATH } from './paths.ts';
 import type { History, HistoryEntry, PauseEntry } from './types.ts';
 
-type Sighting = Omit<HistoryEntry, 'firstSeen' | 'lastSeen'>;
+type UndatedEntry = Omit<HistoryEntry, 'firstSeen' | 'lastSeen'>;
 
 /** The findings of one review of one CRD, or the start or early end of a pause. */
-export type Happening = { findings: Sighting[] } | { pause: Pause; hasEnded: boolean };
+export type Happening = { findings: UndatedEntry[] } | { pause: Pause; hasEnded: boolean };
 
+const MAX_PARAMETER = 120;
 const MAX_USERS = 3;
 const MAX_PAUSES = 50;
 
-export function sighting(crd: string, user: string, { finding, action, evidence }: Judgement): Sighting {
-  const { rule, version, path, summary } = finding;
+export function entryFor(crd: string, user: string, { finding, action, evidence }: Judgement): UndatedEntry {
+  const { rule, version, path, message } = finding;
   const isTooLong = path !== undefined && path.length > MAX_PATH;
   return {
     crd: clip(crd, 253),
@@ -23,12 +26,26 @@ export function sighting(crd: string, user: string, { finding, action, evidence 
     version: version && clip(version, 63),
     path: isTooLong ? lineage(path).at(-1) : path,
     folded: isTooLong ? 1 : undefined,
-    summary: clip(summary, 120),
+    message: shortened(message) as Message,
     users: [clip(user, 200)],
     denied: Number(action === 'deny'),
     wouldDeny: Number(action !== 'deny'),
     objects: evidence && objectsAffected(evidence, finding.probe?.stopsEarly),
   };
+}
+
+/** A parameter may be as long as a CRD, and the history has room for a few hundred bytes of each finding. */
+function shortened(value: unknown): unknown {
+  if (typeof value === 'string') return clip(value, MAX_PARAMETER);
+  if (Array.isArray(value)) {
+    let length = 0;
+    const kept = value.filter(
+      (item, index) => (length += String(item).length + 2) <= MAX_PARAMETER || index === 0,
+    );
+    return [...kept.map(shortened), ...(kept.length < value.length ? ['...'] : [])];
+  }
+  if (!isObject(value)) return value;
+  return Object.fromEntries(Object.entries(value).map(([name, member]) => [name, shortened(member)]));
 }
 
 function objectsAffected(
@@ -41,7 +58,7 @@ function objectsAffected(
 }
 
 /** One review can bring thousands of findings, so this lets other reviews in between. */
-export async function addToHistory(history: History, happenings: Tally<Happening>[]): Promise<History> {
+export async function addToHistory(history: History, happenings: Repeated<Happening>[]): Promise<History> {
   const pacer = new Pacer(undefined);
   const entries = new Map(history.entries.map((entry) => [keyOf(entry), entry]));
   let { pauses } = history;
@@ -101,12 +118,12 @@ function accumulate(known: HistoryEntry, added: HistoryEntry): HistoryEntry {
   };
 }
 
-function keyOf({ crd, rule, version, path, folded }: Sighting): string {
+function keyOf({ crd, rule, version, path, folded }: UndatedEntry): string {
   return `${crd} ${rule} ${folded ? '*' : (version ?? '')} ${path ?? ''}`;
 }
 
 /** The keys of the folded entries that would stand for this finding, the narrowest first. */
-function foldedKeys(found: Sighting): string[] {
+function foldedKeys(found: UndatedEntry): string[] {
   return [undefined, ...lineage(found.path)].map((path) => keyOf({ ...found, path, folded: 1 })).reverse();
 }
 

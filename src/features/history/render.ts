@@ -1,7 +1,9 @@
-import { RULES } from '../../rules/index.ts';
 import { describePause, toSeconds } from '../../report/pause.ts';
 import { type Format, type Paint, render } from '../../report/render.ts';
-import type { Report, ReportFinding } from '../../report/report.ts';
+import { keyAndParams } from '../../report/report.ts';
+import type { Report, ReportFinding } from '../../report/types.ts';
+import { word } from '../../report/wording/index.ts';
+import { ruleAdvice } from '../../report/wording/rule-advice.ts';
 import { count, plain } from '../../util/text.ts';
 import { latestFirst } from './record.ts';
 import type { History, HistoryEntry, PauseEntry } from './types.ts';
@@ -37,8 +39,9 @@ function toFinding(entry: HistoryEntry): ReportFinding & Record<string, unknown>
     crd,
     version,
     path,
+    ...keyAndParams(entry.message),
     message: plain(describeEntry(entry)),
-    advice: RULES.find(({ id }) => id === rule)?.advice ?? '',
+    advice: ruleAdvice(rule),
     count: denied + wouldDeny,
     denied,
     wouldDeny,
@@ -51,7 +54,8 @@ function toFinding(entry: HistoryEntry): ReportFinding & Record<string, unknown>
 }
 
 function describeEntry(entry: HistoryEntry): string {
-  const { folded, summary, objects, denied, wouldDeny, users } = entry;
+  const { folded, objects, denied, wouldDeny, users } = entry;
+  const summary = word(entry.message);
   const what = folded ? `${count(folded, 'finding')} or more under here, such as: ${summary}` : summary;
   const harm = objects === undefined ? 'objects not counted' : `${count(objects, 'object')} affected`;
   const outcomes = [

@@ -1,4 +1,5 @@
 import type { Pause } from '../../policy/pause.ts';
+import type { Message } from '../../rules/messages/index.ts';
 
 /** One finding that was denied or would have been, however often. Times are RFC 3339, in UTC. */
 export interface HistoryEntry {
@@ -8,7 +9,7 @@ export interface HistoryEntry {
   path?: string;
   /** Set when the entry stands for at least this many findings at or under `path`, or anywhere without one. */
   folded?: number;
-  summary: string;
+  message: Message;
   /** The latest first. */
   users: string[];
   denied: number;

@@ -10,9 +10,7 @@ const RECALL_MS = 2000;
 /** Supplies the watermarks by which a trim of `status.storedVersions` is judged. */
 export function migrationProof({ cluster, onStateError }: GuardContext): Feature {
   if (!cluster) return {};
-  const watermarks = new Watermarks(cluster.client, cluster.namespace, (error) =>
-    onStateError('watermarks', error),
-  );
+  const watermarks = new Watermarks(cluster, (error) => onStateError('watermarks', error));
   watermarks.start();
   return {
     recall(before, after, deadline) {

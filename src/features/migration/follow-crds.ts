@@ -1,9 +1,8 @@
+import type { Cluster } from '../../cluster/cluster.ts';
 import { isLater, recordOf, recordOfUnedited, type StorageRecord } from '../../crd/storage-record.ts';
-import type { Crd, ObjectMeta } from '../../crd/types.ts';
-import type { KubeClient } from '../../kube/client.ts';
-import { follow } from '../../kube/follow.ts';
-import { listPages } from '../../kube/list.ts';
-import { crdPath, CRDS_PATH } from '../../kube/paths.ts';
+import type { Crd } from '../../crd/types.ts';
+import { crdPath } from '../../kube/paths.ts';
+import { backoff, retry } from '../../util/retry.ts';
 
 export interface CrdFollower {
   /** The resourceVersion at which a CRD was last seen. */
@@ -11,52 +10,60 @@ export interface CrdFollower {
   /** States that follow each other closely may be shown as the last of them. */
   changed: (uid: string, record: StorageRecord) => void;
   deleted: (uid: string) => void;
-  /** These are all the CRDs there are. */
-  listed: (uids: Set<string>) => void;
   /** Every change up to this resourceVersion has been shown. */
   reached: (resourceVersion: string) => void;
   failed: (error: unknown) => void;
 }
 
-/** An annotation may hold 256 KiB, so even metadata comes in small pages. */
-const PAGE_SIZE = 25;
+const FIRST_RETRY_MS = 1000;
+const LONGEST_RETRY_MS = 30_000;
 
-/** Shows every CRD and then every change, with at most one CRD in memory, until the signal ends it. */
-export function followCrds(client: KubeClient, follower: CrdFollower, signal: AbortSignal): Promise<void> {
-  /** Most CRDs are never edited, and then their schemas need not be read. */
-  async function show(metadata: ObjectMeta): Promise<void> {
-    const { name, uid = '', resourceVersion } = metadata;
-    if (follower.seenAt(uid) === resourceVersion) return;
-    const record = recordOfUnedited(metadata);
-    if (record) return follower.changed(uid, record);
-    const crd = await client.find<Crd>(crdPath(name), { signal });
-    if (crd) follower.changed(crd.metadata.uid ?? '', recordOf(crd));
+/** Shows how every CRD stores its objects, and then every change, with at most one CRD in memory. */
+export function followCrds({ client, crds, stopping: signal }: Cluster, follower: CrdFollower): void {
+  /** The names, by uid, of the CRDs that have changed since they were read. */
+  const unread = new Map<string, { name: string }>();
+  let position = '';
+  let isReading = false;
+
+  async function readAll(): Promise<void> {
+    for (const [uid, entry] of unread) {
+      const crd = await client.find<Crd>(crdPath(entry.name), { signal });
+      const newest = unread.get(uid);
+      if (newest && crd?.metadata.uid === uid) follower.changed(uid, recordOf(crd));
+      unread.delete(uid);
+      // It changed again meanwhile, so it goes to the back of the queue.
+      if (newest && newest !== entry) unread.set(uid, newest);
+    }
+    isReading = false;
+    follower.reached(position);
   }
 
-  return follow(client, {
-    collection: CRDS_PATH,
-    async list() {
-      const uids = new Set<string>();
-      let position = '';
-      const options = { metadataOnly: true, maxPageSize: PAGE_SIZE, signal };
-      for await (const { items, resourceVersion } of listPages(client, CRDS_PATH, options)) {
-        position ||= resourceVersion;
-        for (const { metadata } of items) {
-          uids.add(metadata.uid ?? '');
-          await show(metadata);
-        }
-      }
-      follower.listed(uids);
-      follower.reached(position);
-      return position;
+  function delayAfter(error: unknown, failures: number): number {
+    if (failures === 2) follower.failed(error);
+    return backoff(failures, FIRST_RETRY_MS, LONGEST_RETRY_MS);
+  }
+
+  crds.subscribe({
+    changed(metadata) {
+      const { name, uid = '', resourceVersion } = metadata;
+      const seenAt = follower.seenAt(uid);
+      if (seenAt === resourceVersion || isLater(seenAt, resourceVersion)) return;
+      // Most CRDs are never edited, and then their schemas need not be read.
+      const record = recordOfUnedited(metadata);
+      if (record) follower.changed(uid, record);
+      else unread.set(uid, { name });
     },
-    async onEvent({ type, object: { metadata } }) {
-      const { uid = '', resourceVersion = '' } = metadata;
-      if (type === 'DELETED') follower.deleted(uid);
-      else if (type !== 'BOOKMARK' && !isLater(follower.seenAt(uid), resourceVersion)) await show(metadata);
-      follower.reached(resourceVersion);
+    deleted({ uid }) {
+      unread.delete(uid);
+      follower.deleted(uid);
     },
-    onProblem: follower.failed,
-    signal,
+    reached(resourceVersion) {
+      position = resourceVersion;
+      if (isReading) return;
+      isReading = true;
+      // Only the guard's stop ends the retries.
+      retry(readAll, delayAfter, signal).catch(() => {});
+    },
+    failed: follower.failed,
   });
 }

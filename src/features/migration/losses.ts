@@ -2,17 +2,17 @@ import { objectName } from '../../crd/objects.ts';
 import { retiredVersions } from '../../crd/storage-record.ts';
 import type { Crd, KubeObject } from '../../crd/types.ts';
 import { convertsByWebhook } from '../../crd/versions.ts';
-import type { Policy } from '../../policy/policy.ts';
-import { count } from '../../util/text.ts';
-import { judge } from '../../review/judge.ts';
-import type { ObjectSource } from '../../review/objects.ts';
-import type { Verdict } from '../../review/verdict.ts';
-import { findInRewrite, lostPaths } from '../../rules/rewrite.ts';
-import type { Finding } from '../../rules/types.ts';
-import { versionLossy } from '../../rules/version-lossy.ts';
 import type { KubeClient, RequestOptions } from '../../kube/client.ts';
 import { KubeError } from '../../kube/errors.ts';
 import { objectPath } from '../../kube/paths.ts';
+import type { Policy } from '../../policy/policy.ts';
+import type { ObjectSource } from '../../review/objects.ts';
+import { reviewChange } from '../../review/review-change.ts';
+import type { Verdict } from '../../review/verdict.ts';
+import type { ConversionTrial } from '../../rules/messages/migration.ts';
+import { lostPaths } from '../../rules/rewrite.ts';
+import type { Finding } from '../../rules/types.ts';
+import { versionLossy } from '../../rules/version-lossy.ts';
 
 export interface LossCheck {
   client: KubeClient;
@@ -26,8 +26,7 @@ export interface LossCheck {
 interface Trial {
   version: string;
   request: RequestOptions;
-  summary: string;
-  advice: string;
+  kind: ConversionTrial;
   /** No object should be stored in the version, so only a loss counts, and not a request that is refused. */
   isPrecaution?: boolean;
 }
@@ -38,9 +37,10 @@ const NAMED_OBJECTS = 5;
 
 /** Whether rewriting the objects would lose data. The policy and a token apply as they do to any denial. */
 export async function judgeRewrite(crd: Crd, through: string, check: LossCheck): Promise<Verdict> {
-  const findings = findInRewrite(crd);
-  for (const trial of conversionTrials(crd, through)) findings.push(...(await runTrial(crd, trial, check)));
-  return judge({ before: crd, findings }, check);
+  const extraFindings: Finding[] = [];
+  for (const trial of conversionTrials(crd, through))
+    extraFindings.push(...(await runTrial(crd, trial, check)));
+  return reviewChange({ type: 'rewrite', before: crd, extraFindings }, check);
 }
 
 /** No schema says what a webhook keeps, so it is tried on each object. */
@@ -53,21 +53,19 @@ function* conversionTrials(crd: Crd, through: string): Generator<Trial> {
       isPrecaution: !retiredVersions(crd).includes(version),
       // A dry run converts the object to the storage version and back.
       request: { method: 'PATCH', query: { dryRun: 'All' }, body: {} },
-      summary: 'the conversion webhook drops it',
-      advice: `Make the webhook carry those fields over, or clear them through ${version} first.`,
+      kind: 'dry-run',
     };
   }
   yield {
     version: through,
     // A patch starts from the watch cache, which keeps what the webhook answered before it was last upgraded.
     request: { query: { resourceVersion: 0 } },
-    summary: "is missing from the API server's cache of earlier conversions, which a write would store",
-    advice: "Edit anything in the CRD's spec, such as a description, which empties that cache.",
+    kind: 'cached-read',
   };
 }
 
 async function runTrial(crd: Crd, trial: Trial, { client, eachObject }: LossCheck): Promise<Finding[]> {
-  const { version, request, summary, advice } = trial;
+  const { version, request, kind } = trial;
   const holders = new Map<string, string[]>();
   await eachObject(async (listed) => {
     const path = objectPath(crd, version, listed.metadata);
@@ -97,7 +95,12 @@ async function runTrial(crd: Crd, trial: Trial, { client, eachObject }: LossChec
     rule: versionLossy,
     version,
     path,
-    summary: `${summary}; set in ${count(names.length, 'object')} (${names.sort().slice(0, NAMED_OBJECTS).join(', ')})`,
-    advice,
+    message: {
+      key: 'lost-in-conversion',
+      trial: kind,
+      affected: names.length,
+      objects: names.sort().slice(0, NAMED_OBJECTS),
+    },
+    advice: { key: 'advise-conversion', trial: kind, version },
   }));
 }

@@ -1,27 +1,28 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { LiveObjects } from '../../cluster/live-objects.ts';
 import { objectName } from '../../crd/objects.ts';
 import { retiredVersions } from '../../crd/storage-record.ts';
 import type { Crd, KubeObject } from '../../crd/types.ts';
 import { listableVersion, storageVersion } from '../../crd/versions.ts';
 import { VOUCHER_ANNOTATION } from '../../crd/voucher.ts';
+import type { KubeClient } from '../../kube/client.ts';
+import { crdPath } from '../../kube/paths.ts';
+import { reviewSelf } from '../../kube/self-review.ts';
 import type { Policy } from '../../policy/policy.ts';
-import type { MigrationResult } from './render.ts';
-import { count } from '../../util/text.ts';
+import { ruleAdvice } from '../../report/wording/rule-advice.ts';
 import { CouldNotLook, type ObjectSource } from '../../review/objects.ts';
 import { isDenied } from '../../review/verdict.ts';
 import { objectsUnlistable } from '../../rules/objects-unlistable.ts';
-import type { KubeClient } from '../../kube/client.ts';
 import { concurrently } from '../../util/concurrently.ts';
 import { Limiter } from '../../util/limiter.ts';
-import { LiveObjects } from '../../cluster/live-objects.ts';
-import { crdPath } from '../../kube/paths.ts';
-import { reviewSelf } from '../../kube/self-review.ts';
+import { count } from '../../util/text.ts';
 import { judgeRewrite } from './losses.ts';
+import type { MigrationResult } from './render.ts';
 import { createRewriter } from './rewrite.ts';
-import { type Sighting, timeToSettle } from './settle.ts';
-import { assertUnchanged, Refusal, removeVoucher, SpecChanged, trim } from './trim.ts';
+import { type CrdReading, timeToSettle } from './settle.ts';
+import { assertUnchanged, MigrationRefused, removeVoucher, SpecChanged, trim } from './trim.ts';
 
-export interface MigrateOptions {
+export interface MigratorOptions {
   policy: Policy;
   dryRun: boolean;
   /** Writes in flight, over all CRDs. */
@@ -47,15 +48,15 @@ export class Migrator {
 
   constructor(
     private readonly client: KubeClient,
-    private readonly options: MigrateOptions,
+    private readonly options: MigratorOptions,
   ) {
     this.writes = new Limiter(options.concurrency);
     this.objects = new LiveObjects(client);
   }
 
   /** Never throws: a failure is a result, so that one CRD does not stop the others. */
-  async migrate(sighting: Sighting): Promise<MigrationResult> {
-    const { name } = sighting.metadata;
+  async migrate(reading: CrdReading): Promise<MigrationResult> {
+    const { name } = reading.metadata;
     for (let passes = 1; ; passes++) {
       const result: MigrationResult = {
         name,
@@ -68,17 +69,17 @@ export class Migrator {
         warnings: [],
       };
       try {
-        await this.pass(await this.client.request<Crd>(crdPath(name)), sighting, result);
+        await this.pass(await this.client.request<Crd>(crdPath(name)), reading, result);
         return result;
       } catch (error) {
         if (error instanceof SpecChanged && passes < MAX_PASSES) continue;
-        const isRefusal = error instanceof Refusal || error instanceof SpecChanged;
-        return { ...result, outcome: isRefusal ? 'refused' : 'failed', reason: explain(error as Error) };
+        const isRefused = error instanceof MigrationRefused || error instanceof SpecChanged;
+        return { ...result, outcome: isRefused ? 'refused' : 'failed', reason: explain(error as Error) };
       }
     }
   }
 
-  private async pass(crd: Crd, sighting: Sighting, result: MigrationResult): Promise<void> {
+  private async pass(crd: Crd, reading: CrdReading, result: MigrationResult): Promise<void> {
     const { client, objects } = this;
     const { dryRun, policy } = this.options;
     const retired = retiredVersions(crd);
@@ -92,7 +93,7 @@ export class Migrator {
     }
     // With one version there is nothing to move. With more, a trim by hand may have left objects behind.
     const repairOnly = crd.spec.versions.length === 1;
-    if (!repairOnly && !dryRun) await this.settle(crd, sighting);
+    if (!repairOnly && !dryRun) await this.settle(crd, reading);
     if (!repairOnly && (await this.hasObjects(crd, version))) {
       result.verdict = await judgeRewrite(crd, version, {
         client,
@@ -100,7 +101,7 @@ export class Migrator {
         policy,
         eachObject: (task) => this.eachObject(crd, version, task),
       });
-      if (isDenied(result.verdict)) throw new Refusal('a rewrite would lose data');
+      if (isDenied(result.verdict)) throw new MigrationRefused('a rewrite would lose data');
     }
 
     const rewrite = createRewriter(client, crd, { version, repairOnly, dryRun });
@@ -112,9 +113,10 @@ export class Migrator {
       if (result.failed++ < NAMED_FAILURES)
         result.failures.push({ object: objectName(object), reason: outcome.failed });
       if (result.failed >= MAX_FAILURES)
-        throw new Refusal(`gave up after ${MAX_FAILURES} objects could not be rewritten`);
+        throw new MigrationRefused(`gave up after ${MAX_FAILURES} objects could not be rewritten`);
     });
-    if (result.failed > 0) throw new Refusal(`${count(result.failed, 'object')} could not be rewritten`);
+    if (result.failed > 0)
+      throw new MigrationRefused(`${count(result.failed, 'object')} could not be rewritten`);
 
     if (retired.length > 0 && !dryRun) result.warnings = await trim(client, crd);
     else await assertUnchanged(client, crd);
@@ -124,9 +126,9 @@ export class Migrator {
     if (retired.length > 0 || result.repaired > 0) result.outcome = 'migrated';
   }
 
-  private async settle({ metadata }: Crd, sighting: Sighting): Promise<void> {
+  private async settle({ metadata }: Crd, reading: CrdReading): Promise<void> {
     const { time } = await (this.self ??= reviewSelf(this.client));
-    const wait = timeToSettle(metadata, sighting, time);
+    const wait = timeToSettle(metadata, reading, time);
     if (wait <= 0) return;
     this.options.onWait();
     await sleep(wait);
@@ -136,7 +138,7 @@ export class Migrator {
     for await (const { items } of this.objects.pages(crd, {
       version,
       metadataOnly: true,
-      glance: true,
+      firstFewMayDo: true,
       signal: undefined,
     })) {
       if (items.length > 0) return true;
@@ -161,7 +163,7 @@ export class Migrator {
     for await (const page of this.objects.pages(crd, {
       version,
       metadataOnly: true,
-      glance: false,
+      firstFewMayDo: false,
       signal: undefined,
     })) {
       const total = page.remaining === undefined ? '' : ` of ${done + page.items.length + page.remaining}`;
@@ -181,6 +183,8 @@ function explain(error: Error): string {
   if (error instanceof SpecChanged) return 'the CRD keeps changing';
   if (!(error instanceof CouldNotLook)) return error.message;
   const advice =
-    error.kind === 'forbidden' ? 'Ask for get, list and patch in every namespace.' : objectsUnlistable.advice;
+    error.kind === 'forbidden'
+      ? 'Ask for get, list and patch in every namespace.'
+      : ruleAdvice(objectsUnlistable.id);
   return `could not look at the objects (${error.message})\n${advice}`;
 }

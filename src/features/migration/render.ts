@@ -1,8 +1,9 @@
 // The report of `migrate`.
-import type { Verdict } from '../../review/verdict.ts';
-import { type Format, type Paint, render } from '../../report/render.ts';
-import { type Report, reportFindings } from '../../report/report.ts';
 import { allowCommand } from '../../report/describe.ts';
+import { type Format, type Paint, render } from '../../report/render.ts';
+import { reportFindings } from '../../report/report.ts';
+import type { Report } from '../../report/types.ts';
+import type { Verdict } from '../../review/verdict.ts';
 import { count, plain } from '../../util/text.ts';
 
 export interface MigrationResult {

@@ -1,11 +1,11 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { createRepair } from '../../crd/managed-fields.ts';
 import type { Crd, KubeObject, ManagedFieldsEntry, ObjectMeta } from '../../crd/types.ts';
-import { sameJson } from '../../util/json.ts';
 import type { KubeClient, RequestOptions } from '../../kube/client.ts';
 import { KubeError } from '../../kube/errors.ts';
 import { METADATA_ONLY } from '../../kube/list.ts';
 import { objectPath } from '../../kube/paths.ts';
+import { sameJson } from '../../util/json.ts';
+import { backoff, retry } from '../../util/retry.ts';
 
 export type Rewritten = 'rewritten' | 'repaired' | 'gone' | 'skipped' | { failed: string };
 
@@ -29,48 +29,44 @@ export function createRewriter(
   const repair = createRepair(crd);
   // The patches hold no fields to validate, and the API server then decodes each object only once.
   const query = { fieldManager: 'crd-guard', fieldValidation: 'Ignore', dryRun: dryRun ? 'All' : undefined };
-  return async (listed) => {
-    const path = objectPath(crd, version, listed);
-    let metadata = listed;
-    for (let attempt = 1; ; attempt++) {
-      const repaired = repair(metadata);
-      if (repairOnly && !repaired) return 'skipped';
-      try {
-        await client.request(path, {
-          method: 'PATCH',
-          query,
-          accept: METADATA_ONLY,
-          ...patchFor(metadata, repaired),
-        });
-        return repaired ? 'repaired' : 'rewritten';
-      } catch (error) {
-        if (!(error instanceof KubeError)) throw error;
-        if (
-          error.status === 401 ||
-          (error.status === 403 && error.message.includes('cannot patch resource'))
-        ) {
-          throw new Error(
-            `no permission to patch ${crd.metadata.name}; ask for get, list and patch in every namespace`,
-          );
-        }
-        if (error.status === 0 || error.status === 429 || error.status >= 500) {
-          if (attempt >= MAX_SERVER_ERRORS && error.status === 0) throw error;
-          if (attempt >= MAX_SERVER_ERRORS) return { failed: describeRefusal(error) };
-          await sleep(100 * 2 ** attempt);
-          continue;
-        }
-        // A 404 may also be about the namespace, so only a read shows that the object is gone.
-        const fresh = await client
-          .find<KubeObject>(path, { accept: METADATA_ONLY })
-          .catch(() => ({ metadata }));
-        if (!fresh) return 'gone';
-        const wasRace =
-          error.status === 409 || !sameJson(fresh.metadata.managedFields, metadata.managedFields);
-        if (!wasRace || attempt >= MAX_ATTEMPTS) return { failed: describeRefusal(error) };
-        metadata = fresh.metadata;
+  const patch = (path: string, options: RequestOptions): Promise<unknown> =>
+    retry(
+      () => client.request(path, { method: 'PATCH', query, accept: METADATA_ONLY, ...options }),
+      (error, failures) =>
+        isServerError(error) && failures < MAX_SERVER_ERRORS ? backoff(failures, 200, 800) : undefined,
+    );
+
+  async function rewrite(metadata: ObjectMeta, attempt: number): Promise<Rewritten> {
+    const path = objectPath(crd, version, metadata);
+    const repaired = repair(metadata);
+    if (repairOnly && !repaired) return 'skipped';
+    try {
+      await patch(path, patchFor(metadata, repaired));
+      return repaired ? 'repaired' : 'rewritten';
+    } catch (error) {
+      if (!(error instanceof KubeError) || error.status === 0) throw error;
+      if (error.status === 401 || (error.status === 403 && error.message.includes('cannot patch resource'))) {
+        throw new Error(
+          `no permission to patch ${crd.metadata.name}; ask for get, list and patch in every namespace`,
+        );
       }
+      if (isServerError(error)) return { failed: describeFailure(error) };
+      // A 404 may also be about the namespace, so only a read shows that the object is gone.
+      const fresh = await client
+        .find<KubeObject>(path, { accept: METADATA_ONLY })
+        .catch(() => ({ metadata }));
+      if (!fresh) return 'gone';
+      const wasRace = error.status === 409 || !sameJson(fresh.metadata.managedFields, metadata.managedFields);
+      return wasRace && attempt < MAX_ATTEMPTS
+        ? rewrite(fresh.metadata, attempt + 1)
+        : { failed: describeFailure(error) };
     }
-  };
+  }
+  return (listed) => rewrite(listed, 1);
+}
+
+function isServerError(error: unknown): boolean {
+  return error instanceof KubeError && (error.status === 0 || error.status === 429 || error.status >= 500);
 }
 
 /**
@@ -90,7 +86,7 @@ function patchFor({ managedFields }: ObjectMeta, repaired: ManagedFieldsEntry[] 
 }
 
 /** The API server's message may quote the object, so only names are taken from it. */
-function describeRefusal(error: KubeError): string {
+function describeFailure(error: KubeError): string {
   const [, admission] = /((?:webhook|ValidatingAdmissionPolicy) ["'][\w.-]+["'])/.exec(error.message) ?? [];
   if (admission)
     return `${error.message.includes('failed calling') ? 'no answer from' : 'denied by'} ${admission}`;

@@ -3,7 +3,7 @@ import { SETTLE_MS } from '../../crd/storage-record.ts';
 import type { ObjectMeta } from '../../crd/types.ts';
 
 /** A CRD's metadata, and when it was read by `performance.now()`. */
-export interface Sighting {
+export interface CrdReading {
   metadata: Pick<ObjectMeta, 'name' | 'uid' | 'generation'>;
   at: number;
 }
@@ -19,13 +19,12 @@ const SURELY_SETTLED_MS = 60_000;
 /** How long a switch of the storage version may still need to take effect. `serverTime` is the API server's. */
 export function timeToSettle(
   metadata: ObjectMeta,
-  sighting: Sighting,
+  reading: CrdReading,
   serverTime: number | undefined,
 ): number {
   if (serverTime !== undefined && wasLastWrittenBefore(metadata, serverTime - SURELY_SETTLED_MS)) return 0;
-  const isSame =
-    metadata.uid === sighting.metadata.uid && metadata.generation === sighting.metadata.generation;
-  return isSame ? sighting.at + WAIT_MS - performance.now() : WAIT_MS;
+  const isSame = metadata.uid === reading.metadata.uid && metadata.generation === reading.metadata.generation;
+  return isSame ? reading.at + WAIT_MS - performance.now() : WAIT_MS;
 }
 
 function wasLastWrittenBefore(metadata: ObjectMeta, limit: number): boolean {

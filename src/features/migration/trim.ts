@@ -1,30 +1,33 @@
+import { replayCrd } from '../../cluster/replay-crd.ts';
 import type { Crd } from '../../crd/types.ts';
 import { storageVersion } from '../../crd/versions.ts';
 import { VOUCHER_ANNOTATION, voucherFor } from '../../crd/voucher.ts';
 import type { KubeClient } from '../../kube/client.ts';
-import { replayCrd } from '../../cluster/replay-crd.ts';
+import { retryOnConflict } from '../../kube/conflicts.ts';
 import { hasStatus } from '../../kube/errors.ts';
 import { METADATA_ONLY } from '../../kube/list.ts';
 import { crdPath } from '../../kube/paths.ts';
 
 /** The migration must not go on. */
-export class Refusal extends Error {}
+export class MigrationRefused extends Error {}
 
 /** The CRD's spec was edited, so what the pass has shown so far no longer counts. */
 export class SpecChanged extends Error {}
 
-const MAX_CONFLICTS = 10;
 const WRITE = { method: 'PATCH', query: { fieldManager: 'crd-guard' }, accept: METADATA_ONLY } as const;
 
 /** Throws unless the CRD still has the spec that a pass began with. Gives its current resourceVersion. */
 export async function assertUnchanged(client: KubeClient, crd: Crd): Promise<string | undefined> {
   const path = crdPath(crd.metadata.name);
   const metadata = (await client.find<Crd>(path, { accept: METADATA_ONLY }))?.metadata;
-  if (!metadata || metadata.uid !== crd.metadata.uid) throw new Refusal('the CRD was deleted meanwhile');
+  if (!metadata || metadata.uid !== crd.metadata.uid)
+    throw new MigrationRefused('the CRD was deleted meanwhile');
   if (metadata.generation === crd.metadata.generation) return metadata.resourceVersion;
   const assertSameStorage = (state: Crd): void => {
     if (storageVersion(state)?.name === storageVersion(crd)?.name) return;
-    throw new Refusal('the storage version changed meanwhile; run this again once it has stopped changing');
+    throw new MigrationRefused(
+      'the storage version changed meanwhile; run this again once it has stopped changing',
+    );
   };
   assertSameStorage(await client.request<Crd>(path));
   for await (const state of replayCrd(client, crd.metadata, metadata.generation ?? 0))
@@ -40,18 +43,16 @@ export async function trim(client: KubeClient, crd: Crd): Promise<string[]> {
   const path = crdPath(crd.metadata.name);
   const status = { storedVersions: [storageVersion(crd)?.name] };
   try {
-    for (let attempt = 1; ; attempt++) {
-      try {
-        const resourceVersion = await vouch(client, crd, await assertUnchanged(client, crd));
-        const body = { metadata: { resourceVersion }, status };
-        return (await client.exchange(`${path}/status`, { ...WRITE, body })).warnings;
-      } catch (error) {
-        if (hasStatus(error, 400, 403, 422) && !error.message.includes('cannot patch resource')) {
-          throw new Refusal(`the trim was denied: ${error.message}`);
-        }
-        if (!hasStatus(error, 409) || attempt === MAX_CONFLICTS) throw error;
-      }
+    return await retryOnConflict(async () => {
+      const resourceVersion = await vouch(client, crd, await assertUnchanged(client, crd));
+      const body = { metadata: { resourceVersion }, status };
+      return (await client.exchange(`${path}/status`, { ...WRITE, body })).warnings;
+    });
+  } catch (error) {
+    if (hasStatus(error, 400, 403, 422) && !error.message.includes('cannot patch resource')) {
+      throw new MigrationRefused(`the trim was denied: ${error.message}`);
     }
+    throw error;
   } finally {
     await removeVoucher(client, crd);
   }

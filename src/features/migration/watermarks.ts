@@ -1,5 +1,6 @@
-import { setMaxListeners } from 'node:events';
-import { setTimeout as sleep } from 'node:timers/promises';
+import type { Cluster } from '../../cluster/cluster.ts';
+import { replayCrd } from '../../cluster/replay-crd.ts';
+import { StateDocument } from '../../cluster/state.ts';
 import {
   combine,
   hasGap,
@@ -9,12 +10,10 @@ import {
   type StorageRecord,
 } from '../../crd/storage-record.ts';
 import type { Crd } from '../../crd/types.ts';
-import { own } from '../../util/json.ts';
-import type { KubeClient } from '../../kube/client.ts';
-import { replayCrd } from '../../cluster/replay-crd.ts';
 import { METADATA_LIST } from '../../kube/list.ts';
 import { CRDS_PATH } from '../../kube/paths.ts';
-import { StateDocument } from '../../cluster/state.ts';
+import { own } from '../../util/json.ts';
+import { backoff, rest, retry } from '../../util/retry.ts';
 import { followCrds } from './follow-crds.ts';
 import { WATERMARK_FORMAT, type WatermarkState } from './watermark-state.ts';
 
@@ -27,7 +26,6 @@ const REFRESH_MS = 300_000;
 export class Watermarks {
   private readonly known = new Map<string, StorageRecord>();
   private readonly document: StateDocument<WatermarkState>;
-  private readonly ending = new AbortController();
   /** How far the CRDs have been followed. Nothing is saved until all were seen once. */
   private position: string | undefined;
   private isDirty = true;
@@ -35,39 +33,28 @@ export class Watermarks {
   private refresh: NodeJS.Timeout | undefined;
 
   constructor(
-    private readonly client: KubeClient,
-    namespace: string,
+    private readonly cluster: Cluster,
     private readonly onError: (error: unknown) => void,
   ) {
-    this.document = new StateDocument(client, namespace, WATERMARK_FORMAT);
-    // Each CRD that waits for its watermark listens.
-    setMaxListeners(0, this.ending.signal);
+    this.document = new StateDocument(cluster.client, cluster.namespace, WATERMARK_FORMAT);
   }
 
   start(): void {
     this.refresh = setInterval(() => this.save(true), REFRESH_MS).unref();
-    void followCrds(
-      this.client,
-      {
-        seenAt: (uid) => this.known.get(uid)?.resourceVersion,
-        changed: (uid, record) => this.observe(uid, record),
-        deleted: (uid) => this.set(uid, undefined),
-        listed: (uids) => {
-          for (const uid of this.known.keys()) if (!uids.has(uid)) this.set(uid, undefined);
-        },
-        reached: (resourceVersion) => {
-          this.position = resourceVersion;
-          this.save(false);
-        },
-        failed: this.onError,
+    followCrds(this.cluster, {
+      seenAt: (uid) => this.known.get(uid)?.resourceVersion,
+      changed: (uid, record) => this.observe(uid, record),
+      deleted: (uid) => this.set(uid, undefined),
+      reached: (resourceVersion) => {
+        this.position = resourceVersion;
+        this.save(false);
       },
-      this.ending.signal,
-    );
+      failed: this.onError,
+    });
   }
 
   async stop(): Promise<void> {
     clearInterval(this.refresh);
-    this.ending.abort();
     await this.saving;
   }
 
@@ -96,31 +83,30 @@ export class Watermarks {
   }
 
   private async takeWatermark(uid: string, record: StorageRecord): Promise<void> {
-    const { signal } = this.ending;
-    for (let wait = SETTLE_MS; !signal.aborted; wait = RETRY_MS) {
-      try {
-        await sleep(wait, undefined, { signal });
-        // A list with no resourceVersion is answered at etcd's current revision, which all resources share.
-        const { metadata } = await this.client.request<{ metadata: { resourceVersion: string } }>(CRDS_PATH, {
+    const signal = this.cluster.stopping;
+    const take = async (): Promise<void> => {
+      // A list with no resourceVersion is answered at etcd's current revision, which all resources share.
+      const { metadata } = await this.cluster.client.request<{ metadata: { resourceVersion: string } }>(
+        CRDS_PATH,
+        {
           query: { limit: 1 },
           accept: METADATA_LIST,
           signal,
-        });
-        const marked = Object.entries(record.retired).map(
-          ([version, run]) => [version, { ...run, watermark: metadata.resourceVersion }] as const,
-        );
-        // If the CRD has switched again meanwhile, the run is over and its watermark falls away here.
-        await this.adopt(uid, { ...record, retired: Object.fromEntries(marked) });
-        return;
-      } catch (error) {
-        if (wait === SETTLE_MS) this.report(error);
-      }
-    }
+        },
+      );
+      const marked = Object.entries(record.retired).map(
+        ([version, run]) => [version, { ...run, watermark: metadata.resourceVersion }] as const,
+      );
+      // If the CRD has switched again meanwhile, the run is over and its watermark falls away here.
+      await this.adopt(uid, { ...record, retired: Object.fromEntries(marked) });
+    };
+    await rest(SETTLE_MS, signal);
+    await this.keepTrying(take);
   }
 
   /** Adds a record to what is known of a CRD that still exists. */
   private async adopt(uid: string, record: StorageRecord): Promise<void> {
-    const bridged = await this.bridge(record, this.known.get(uid) ?? record, this.ending.signal);
+    const bridged = await this.bridge(record, this.known.get(uid) ?? record, this.cluster.stopping);
     const current = this.known.get(uid);
     if (current) this.set(uid, combine(current, bridged));
     this.save(false);
@@ -134,7 +120,7 @@ export class Watermarks {
   ): Promise<StorageRecord> {
     if (!hasGap(record, target)) return record;
     let advanced = record;
-    for await (const crd of replayCrd(this.client, record, target.generation, signal)) {
+    for await (const crd of replayCrd(this.cluster.client, record, target.generation, signal)) {
       advanced = combine(advanced, recordOf(crd));
     }
     return advanced;
@@ -159,18 +145,17 @@ export class Watermarks {
   }
 
   private async saveUntilClean(): Promise<void> {
-    const { signal } = this.ending;
-    for (let wait = RETRY_MS; this.isDirty;) {
-      try {
-        await this.write();
-      } catch (error) {
-        this.isDirty = true;
-        this.report(error);
-        await sleep(wait, undefined, { signal }).catch(() => {});
-        if (signal.aborted) return;
-        wait = Math.min(wait * 2, MAX_RETRY_MS);
-      }
-    }
+    do await this.keepTrying(() => this.write());
+    while (this.isDirty && !this.cluster.stopping.aborted);
+  }
+
+  /** Until it works, or the guard stops. */
+  private async keepTrying(work: () => Promise<void>): Promise<void> {
+    const delayAfter = (error: unknown, failures: number): number => {
+      this.report(error);
+      return backoff(failures, RETRY_MS, MAX_RETRY_MS);
+    };
+    await retry(work, delayAfter, this.cluster.stopping).catch(() => {});
   }
 
   private async write(): Promise<void> {
@@ -194,7 +179,7 @@ export class Watermarks {
   }
 
   private report(error: unknown): void {
-    if (!this.ending.signal.aborted) this.onError(error);
+    if (!this.cluster.stopping.aborted) this.onError(error);
   }
 }
 

@@ -1,18 +1,16 @@
-import { eventName } from './write-event.ts';
-import { digest } from '../../report/admission.ts';
-import { clip } from '../../util/text.ts';
-import { isDenied, type Judgement, type Verdict, wouldDeny } from '../../review/verdict.ts';
-import { isObject } from '../../util/json.ts';
+import { type Announcement, crdReference } from '../../admission/announcement.ts';
 import type { Decision, Feature, GuardContext } from '../../admission/feature.ts';
-import { eventRecorder } from '../../server/recorders.ts';
+import { digest } from '../../report/admission.ts';
+import { isDenied, type Judgement, type Verdict, wouldDeny } from '../../review/verdict.ts';
+import { canonicalJson, isObject } from '../../util/json.ts';
+import { clip } from '../../util/text.ts';
+import { eventName, eventWriter } from './write-event.ts';
 
 interface Kind {
   reason: string;
   lead: string;
   pick: (judgement: Judgement) => boolean;
 }
-
-const CRD = { apiVersion: 'apiextensions.k8s.io/v1', kind: 'CustomResourceDefinition' };
 
 const ofRule = (id: string) => (judgement: Judgement) => judgement.finding.rule.id === id;
 
@@ -34,7 +32,7 @@ const DENIED: Kind = {
 /** Puts an Event on each CRD that a decision has something to say about. */
 export function events(context: GuardContext): Feature {
   if (!context.cluster) return {};
-  const recorder = eventRecorder(context.cluster, context);
+  const recorder = eventWriter(context.cluster.client, (error) => context.onStateError('events', error));
 
   function observe({ request, outcome, verdicts, failure }: Decision): void {
     if (request.dryRun) return;
@@ -46,7 +44,7 @@ export function events(context: GuardContext): Feature {
       text: () => string,
     ): void =>
       recorder.add(eventName(name, `${name}\n${uid}\n${kind.reason}\n${what}`), () => ({
-        involvedObject: { ...CRD, name: clip(name, 253), uid },
+        involvedObject: crdReference({ name: clip(name, 253), uid }),
         reason: kind.reason,
         message: `${kind.lead}, for ${clip(request.userInfo?.username || 'an unknown user', 200)}: ${text()}`,
       }));
@@ -61,11 +59,22 @@ export function events(context: GuardContext): Feature {
         const picked = verdict.judgements.filter(kind.pick);
         if (picked.length === 0) continue;
         const { name, uid } = verdict.crd.metadata;
-        record(name, uid, kind, identify(picked), () => digest([verdict], kind.pick));
+        record(name, uid, kind, identify(picked), () =>
+          [digest([verdict], kind.pick), ...(verdict.notes ?? [])].join(' | '),
+        );
       }
     }
   }
-  return { observe, stop: () => recorder.stop() };
+
+  function onAnnouncement({ involvedObject, reason, message, identity }: Announcement): void {
+    recorder.add(eventName(involvedObject.name, `${reason} ${identity}`), () => ({
+      involvedObject,
+      reason,
+      message,
+      isUnique: true,
+    }));
+  }
+  return { observe, onAnnouncement, stop: () => recorder.stop() };
 }
 
 function kindsFor(verdict: Verdict, outcome: Decision['outcome']): Kind[] {
@@ -77,7 +86,10 @@ function kindsFor(verdict: Verdict, outcome: Decision['outcome']): Kind[] {
 /** Leaves out the evidence, and the order that it gives, since objects come and go between retries. */
 function identify(judgements: Judgement[]): string {
   return judgements
-    .map(({ finding }) => `${finding.rule.id} ${finding.version} ${finding.path ?? finding.summary}`)
+    .map(
+      ({ finding }) =>
+        `${finding.rule.id} ${finding.version} ${finding.path ?? canonicalJson(finding.message)}`,
+    )
     .sort()
     .join('\n');
 }

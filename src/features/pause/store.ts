@@ -1,11 +1,11 @@
-import type { Pause } from '../../policy/pause.ts';
-import { clip } from '../../util/text.ts';
+import { FIRST_CONFIG_MAP } from '../../cluster/find-guard.ts';
+import { StateError } from '../../cluster/state.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import { hasStatus } from '../../kube/errors.ts';
 import { corePath } from '../../kube/paths.ts';
-import { StateError } from '../../cluster/state.ts';
+import type { Pause } from '../../policy/pause.ts';
+import { clip } from '../../util/text.ts';
 
-export const PAUSE_CONFIG_MAP = 'crd-guard-pause';
 const STATE_LABELS = { 'app.kubernetes.io/managed-by': 'crd-guard' };
 export const MAX_PAUSES = 50;
 export const MAX_PAUSE_TEXT = 253;
@@ -40,7 +40,7 @@ export class PauseStore {
     private readonly client: KubeClient,
     readonly namespace: string,
   ) {
-    this.path = corePath(namespace, 'configmaps', PAUSE_CONFIG_MAP);
+    this.path = corePath(namespace, 'configmaps', FIRST_CONFIG_MAP);
   }
 
   /** `undefined` when there is no ConfigMap. */
@@ -52,7 +52,7 @@ export class PauseStore {
   private decode({ data = {} }: ConfigMap): StoredPauses {
     const stored: StoredPauses = { pauses: new Map(), damage: undefined, keys: Object.keys(data) };
     const problem = (text: string): void => {
-      stored.damage ??= new StateError(`ConfigMap ${this.namespace}/${PAUSE_CONFIG_MAP} ${text}`);
+      stored.damage ??= new StateError(`ConfigMap ${this.namespace}/${FIRST_CONFIG_MAP} ${text}`);
     };
     const { version = VERSION, ...fields } = data;
     if (version !== VERSION) {
@@ -88,7 +88,7 @@ export class PauseStore {
 
   /** Creates the ConfigMap with no pause in it, unless it is there. */
   async create(): Promise<void> {
-    const body = { metadata: { name: PAUSE_CONFIG_MAP, labels: STATE_LABELS }, data: { version: VERSION } };
+    const body = { metadata: { name: FIRST_CONFIG_MAP, labels: STATE_LABELS }, data: { version: VERSION } };
     try {
       await this.client.request(corePath(this.namespace, 'configmaps'), { method: 'POST', body });
     } catch (error) {

@@ -1,7 +1,7 @@
 // Anyone who may create a Secret can send the gate a release. What it says and keeps must follow rights on CRDs.
-import type { KubeClient } from '../../kube/client.ts';
-import type { User } from '../../policy/policy.ts';
 import { forEachRequest } from '../../cluster/live-crds.ts';
+import type { User } from '../../crd/types.ts';
+import type { KubeClient } from '../../kube/client.ts';
 
 export type Access = 'read' | 'write' | 'delete';
 
@@ -57,8 +57,8 @@ export async function permitted<T extends { name: string }>(
   return items.filter((item) => allowed.has(item));
 }
 
-/** A release's history may be changed only by someone who could change its CRDs. */
-export async function mayChangeHistory(rights: Rights, crds: string[]): Promise<boolean> {
+/** A release's record may be changed only by someone who could change its CRDs. */
+export async function mayChangeRecord(rights: Rights, crds: string[]): Promise<boolean> {
   if (crds.length === 0) return rights('write');
   for (const name of crds) if (!(await rights('write', name))) return false;
   return true;

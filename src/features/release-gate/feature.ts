@@ -1,11 +1,10 @@
 import type { KubeObject } from '../../crd/types.ts';
-import { ALL_RIGHTS, mayChangeHistory, rightsOf, UnknownRights } from './author.ts';
+import { ALL_RIGHTS, mayChangeRecord, rightsOf, UnknownRights } from './author.ts';
 import { type GateResult, reviewRevision, reviewUninstall } from './gate.ts';
 import { ReleaseMemory } from './release-memory.ts';
 import { decodeRelease, type Operation, releaseId, UnreadableRelease } from '../../plan/release.ts';
 import { withStatus } from './revisions.ts';
 import { KubeError } from '../../kube/errors.ts';
-import { isDenied } from '../../review/verdict.ts';
 import { isObject } from '../../util/json.ts';
 import type { AdmissionRequest } from '../../admission/admission-review.ts';
 import type { Endpoint, Feature, GuardContext } from '../../admission/feature.ts';
@@ -19,15 +18,17 @@ const OPERATIONS = new Map<string | undefined, Operation>([
 ]);
 const OUTCOMES = ['deployed', 'failed', 'superseded'];
 
+export interface GateSettings {
+  /** Whether to ask what the sender of a release may do to CRDs. */
+  authorizeReleases?: boolean;
+}
+
 /** Judges a Helm release when its Secret is created, before Helm changes anything. */
-export function releaseGate(context: GuardContext): Feature {
-  const { cluster, policy, mode, authorizeReleases, onStateError } = context;
-  if (!cluster) return { endpoint: { ...ENDPOINT, review: () => Promise.resolve([]) } };
+export function releaseGate(context: GuardContext, { authorizeReleases }: GateSettings): Feature {
+  const { cluster, policy, mode, onStateError } = context;
+  if (!cluster) return { endpoint: { ...ENDPOINT, review: () => Promise.resolve({ verdicts: [] }) } };
   const { client, objects } = cluster;
-  const memory = new ReleaseMemory(client, cluster.namespace, (error) => onStateError('releases', error));
-  /** A denied revision does not happen, unless a pause lets it through after all. */
-  const heldBack = new WeakMap<AdmissionRequest, GateResult['remember']>();
-  let lastWrite: Promise<void> | undefined;
+  const memory = new ReleaseMemory(cluster, (error) => onStateError('releases', error));
 
   async function reviewSecret(request: AdmissionRequest, deadline: () => AbortSignal): Promise<GateResult> {
     const secret = releaseSecretIn(request);
@@ -41,37 +42,32 @@ export function releaseGate(context: GuardContext): Feature {
     if (operation || (isUpdate && status === 'uninstalling')) {
       const release = decodeRelease(isObject(secret['data']) && secret['data']['release'], namespace);
       const key = releaseId({ namespace, name: release.name });
-      const judging = { policy, objects, user: request.userInfo };
-      const gate = { client, memory, release, key, judging, rights, deadline };
+      const reviewing = { policy, objects, user: request.userInfo, deadline };
+      const gate = { client, memory, release, key, reviewing, rights, deadline };
       return operation ? reviewRevision(gate, operation) : reviewUninstall(gate, mode === 'enforce');
     }
     const key = releaseId({ namespace, name: String(name) });
-    if (!isUpdate || !OUTCOMES.includes(status) || memory.isStranger(key)) return { verdicts: [] };
-    const history = (await memory.read(deadline())).find(({ release }) => release === key);
-    const ended = history?.revisions.find(({ revision }) => revision === Number(version));
-    if (!ended || ended.status === status || !(await mayChangeHistory(rights, ended.crds)))
+    if (!isUpdate || !OUTCOMES.includes(status) || memory.isKnownToHaveNoCrds(key)) return { verdicts: [] };
+    const record = (await memory.read(deadline())).find(({ release }) => release === key);
+    const ended = record?.revisions.find(({ revision }) => revision === Number(version));
+    if (!ended || ended.status === status || !(await mayChangeRecord(rights, ended.crds)))
       return { verdicts: [] };
     return { verdicts: [], remember: (releases) => withStatus(releases, key, ended.revision, status) };
   }
 
   const review: Endpoint['review'] = async (request, deadline) => {
     const { verdicts, remember } = await reviewSecret(request, deadline).catch(withoutQuotes);
-    if (!remember || request.dryRun) return verdicts;
-    if (mode === 'enforce' && verdicts.some(isDenied)) heldBack.set(request, remember);
-    // Awaited, so that whichever replica gets the next revision finds this one.
-    else await memory.update(remember, deadline());
-    return verdicts;
+    return { verdicts, details: remember };
   };
 
   return {
     endpoint: { ...ENDPOINT, review },
-    observe({ request, outcome }) {
-      const remember = heldBack.get(request);
-      if (remember && outcome !== 'denied') lastWrite = memory.update(remember);
-    },
-    async stop() {
-      memory.dropCensus();
-      await lastWrite;
+    // Awaited, so that whichever replica gets the next revision finds this one. A denied revision does not happen.
+    beforeReply({ endpoint, request, outcome, details }, deadline) {
+      const remember = endpoint === ENDPOINT.path && (details as GateResult['remember']);
+      return remember && !request.dryRun && outcome !== 'denied'
+        ? memory.update(remember, deadline())
+        : undefined;
     },
   };
 }

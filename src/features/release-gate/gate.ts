@@ -1,10 +1,10 @@
 import { owningChart, owningRelease } from '../../crd/ownership.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import { count } from '../../util/text.ts';
-import type { JudgeOptions } from '../../review/judge.ts';
+import type { ReviewOptions } from '../../review/review-change.ts';
 import { isDenied, type Verdict } from '../../review/verdict.ts';
-import { type Access, mayChangeHistory, permitted, type Rights } from './author.ts';
-import { readLiveCrds, readOwners } from '../../cluster/live-crds.ts';
+import { type Access, mayChangeRecord, permitted, type Rights } from './author.ts';
+import { readCrdsOwnedBy, readLiveCrds } from '../../cluster/live-crds.ts';
 import { scanCrds } from '../../sources/rendered.ts';
 import { namesIn, planSteps, type Proposal, type Step } from '../../plan/plan.ts';
 import type { ReleaseMemory } from './release-memory.ts';
@@ -22,18 +22,18 @@ import {
   type Releases,
   type Revision,
   revisionsBefore,
-  withHistory,
+  withRevisions,
   withUnseen,
 } from './revisions.ts';
-import { foretellUninstall } from './uninstall.ts';
+import { warnOfUninstall } from './uninstall.ts';
 
 export interface GateRequest {
   client: KubeClient;
   memory: ReleaseMemory;
   release: Release;
-  /** Names the release in the state by its Secret, so that one namespace cannot rewrite another's history. */
+  /** Names the release in the state by its Secret, so that one namespace cannot rewrite another's record. */
   key: string;
-  judging: Omit<JudgeOptions, 'signal'>;
+  reviewing: ReviewOptions;
   rights: Rights;
   deadline: () => AbortSignal;
 }
@@ -55,8 +55,8 @@ export async function reviewRevision(request: GateRequest, operation: Operation)
   const { crds: standalone } = await scanCrds(release.crdFiles, deadline);
   const { crds: hooks } = await scanCrds(release.hooks, deadline);
   const hasCrds = templates.crds.size + templates.unreadable.length + standalone.size + hooks.size > 0;
-  if (!hasCrds) memory.startCensus();
-  if (!hasCrds && memory.isStranger(key, releaseId(release))) return { verdicts: [] };
+  if (!hasCrds) memory.cacheNames();
+  if (!hasCrds && memory.isKnownToHaveNoCrds(key, releaseId(release))) return { verdicts: [] };
 
   const signal = deadline();
   const state = await memory.read(signal);
@@ -64,8 +64,7 @@ export async function reviewRevision(request: GateRequest, operation: Operation)
     operation === 'install' ? [] : revisionsBefore(releases, key, revision);
   const earlier = earlierIn(state);
   const { crds, survivors, isKnown } = baselineOf(earlier, revision, operation);
-  const readAnnotated = async (): Promise<string[]> =>
-    (await readOwners(client, signal)).crdsOf.get(releaseId(release)) ?? [];
+  const readAnnotated = (): Promise<string[]> => readCrdsOwnedBy(client, releaseId(release), signal);
   const certain = new Set([...crds, ...(isKnown ? [] : await readAnnotated())]);
   // A CRD that could not be read has not left the manifest.
   const isUnread = (name: string): boolean => templates.unreadable.some((text) => text.includes(name));
@@ -100,29 +99,27 @@ export async function reviewRevision(request: GateRequest, operation: Operation)
   const remembered = [earlier.at(-1), deployedIn(earlier)].flatMap((one) => one?.chart ?? []);
   const before = remembered.length > 0 ? remembered : labelledCharts(release, possible);
   const charts = operation === 'install' ? undefined : { before, after: chart };
-  const verdicts = verdictsOf(
-    await reviewSteps({ ...proposal, charts }, possible, { ...request.judging, signal }),
-  );
+  const verdicts = verdictsOf(await reviewSteps({ ...proposal, charts }, possible, request.reviewing));
   if (templates.unreadable.length > 0 && !verdicts.some(isDenied)) {
     const amount = count(templates.unreadable.length, 'CRD');
     throw new UnreadableRelease(`${amount} in the release could not be read; \`crd-guard check\` says why`);
   }
 
-  if (!hasCrds && previous.length === 0 && !state.some((history) => history.release === key)) {
+  if (!hasCrds && previous.length === 0 && !state.some((record) => record.release === key)) {
     // CRDs that outlived an uninstall still name the release, and would count as dropped by its next upgrade.
     const hasLeftovers = operation === 'install' && (await readAnnotated()).length > 0;
     if (!hasLeftovers) return { verdicts };
   }
-  if (!(await mayChangeHistory(rights, namesIn(proposal)))) return { verdicts };
+  if (!(await mayChangeRecord(rights, namesIn(proposal)))) return { verdicts };
   const record = {
     revision,
     chart: { name: chart.name.slice(0, MAX_CHART_TEXT), version: chart.version.slice(0, MAX_CHART_TEXT) },
     crds: [...templates.crds.keys(), ...[...certain].filter(isUnread)],
     deletes: deletedUids(steps),
   };
-  const historyIn = (releases: Releases): Revision[] =>
+  const revisionsIn = (releases: Releases): Revision[] =>
     operation === 'install' ? [record] : [...withUnseen(earlierIn(releases), revision, [...certain]), record];
-  return { verdicts, remember: (releases) => withHistory(releases, key, historyIn(releases)) };
+  return { verdicts, remember: (releases) => withRevisions(releases, key, revisionsIn(releases)) };
 }
 
 /** For a release that is older than the gate. A label with another name may be a subchart's. */
@@ -150,16 +147,16 @@ export async function reviewUninstall(request: GateRequest, isEnforced: boolean)
   const names = [...new Set([...templated.keys(), ...standalone.keys()])].sort();
   if (names.length === 0) return { verdicts: [] };
 
-  const options = { ...request.judging, signal: deadline(), isEnforced };
-  const live = await readLiveCrds(client, names, options.signal);
+  const options = { ...request.reviewing, isEnforced };
+  const live = await readLiveCrds(client, names, deadline());
   const existing = names.flatMap((name) => {
     const crd = live.get(name);
     return crd ? [{ name, crd, template: templated.get(name) }] : [];
   });
   const possible = await permitted(rights, existing, ({ template }) => (template ? 'delete' : 'read'));
   const verdicts = await Promise.all(
-    possible.map(({ crd, template }) => foretellUninstall(crd, template, options)),
+    possible.map(({ crd, template }) => warnOfUninstall(crd, template, options)),
   );
-  if (!(await mayChangeHistory(rights, names))) return { verdicts };
-  return { verdicts, remember: (releases) => withHistory(releases, key, []) };
+  if (!(await mayChangeRecord(rights, names))) return { verdicts };
+  return { verdicts, remember: (releases) => withRevisions(releases, key, []) };
 }

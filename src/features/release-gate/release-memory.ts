@@ -1,32 +1,45 @@
-import { once } from 'node:events';
-import type { KubeClient } from '../../kube/client.ts';
-import { METADATA_LIST, METADATA_ONLY } from '../../kube/list.ts';
-import { corePath, CRDS_PATH } from '../../kube/paths.ts';
+import type { Cluster } from '../../cluster/cluster.ts';
 import { StateDocument } from '../../cluster/state.ts';
-import { readOwners } from '../../cluster/live-crds.ts';
+import { owningRelease } from '../../crd/ownership.ts';
+import { METADATA_LIST, METADATA_ONLY } from '../../kube/list.ts';
+import { corePath } from '../../kube/paths.ts';
+import { unlessAborted } from '../../util/abort.ts';
 import { type Releases, RELEASES_FORMAT } from './revisions.ts';
 
 /** Bounds how long a watch that has silently stalled is believed. */
-const CENSUS_LIFE_MS = 60_000;
+const CACHE_LIFE_MS = 60_000;
 
 /** The gate's stored state. Its failures are reported and never thrown. */
 export class ReleaseMemory {
   private readonly document: StateDocument<Releases>;
-  /** Every release that the state or a CRD names. It is dropped at the first change to either. */
-  private census: { releases?: Set<string>; end: AbortController } | undefined;
+  /** The release that each CRD's annotations name, by the CRD's uid. */
+  private readonly owners = new Map<string, string>();
+  /** The releases that the state names. It is dropped at the first change to the state. */
+  private cache: { releases?: Set<string>; end: AbortController } | undefined;
 
   constructor(
-    private readonly client: KubeClient,
-    private readonly namespace: string,
+    private readonly cluster: Cluster,
     private readonly onError: (error: unknown) => void,
   ) {
-    this.document = new StateDocument(client, namespace, RELEASES_FORMAT);
+    this.document = new StateDocument(cluster.client, cluster.namespace, RELEASES_FORMAT);
+    cluster.stopping.addEventListener('abort', () => this.dropCache());
+    cluster.crds.subscribe({
+      changed: (metadata) => {
+        const { uid = '' } = metadata;
+        const owner = owningRelease({ metadata });
+        if (owner) this.owners.set(uid, owner);
+        else this.owners.delete(uid);
+      },
+      deleted: ({ uid }) => this.owners.delete(uid),
+    });
   }
 
-  /** With no request, whether a release is sure to have had no CRDs. False also means "read and see". */
-  isStranger(...ids: string[]): boolean {
-    const releases = this.census?.releases;
-    return releases !== undefined && !ids.some((id) => releases.has(id));
+  /** Answers with no request, which keeps the many releases without CRDs fast. False also means "read and see". */
+  isKnownToHaveNoCrds(...ids: string[]): boolean {
+    const recorded = this.cache?.releases;
+    if (!recorded || !this.cluster.crds.isCurrent()) return false;
+    for (const owner of this.owners.values()) if (ids.includes(owner)) return false;
+    return !ids.some((id) => recorded.has(id));
   }
 
   /** State that cannot be read counts as none, which sends the gate to the owner annotations. */
@@ -40,52 +53,44 @@ export class ReleaseMemory {
   }
 
   /** Resolves once every replica can read the change, or at the deadline, after which the write goes on. */
-  async update(change: (releases: Releases) => Releases, deadline?: AbortSignal): Promise<void> {
-    this.dropCensus();
+  async update(change: (releases: Releases) => Releases, deadline: AbortSignal): Promise<void> {
+    this.dropCache();
     const written = this.document.update(change, this.onError).catch(this.onError);
-    if (!deadline?.aborted) await Promise.race([written, ...(deadline ? [once(deadline, 'abort')] : [])]);
+    await unlessAborted(written, deadline).catch(() => {});
   }
 
-  /** For a release with no CRDs. One that has some is about to change the state, which would end the census. */
-  startCensus(): void {
-    if (!this.census) void this.keepCensus();
+  /** For a release with no CRDs. One that has some is about to change the state, which would drop the cache. */
+  cacheNames(): void {
+    if (!this.cache && !this.cluster.stopping.aborted) void this.keepCache();
   }
 
-  dropCensus(): void {
-    this.census?.end.abort();
-    this.census = undefined;
+  private dropCache(): void {
+    this.cache?.end.abort();
+    this.cache = undefined;
   }
 
-  private async keepCensus(): Promise<void> {
-    const census: NonNullable<typeof this.census> = { end: new AbortController() };
-    this.census = census;
-    const { signal } = census.end;
-    const timer = setTimeout(() => census.end.abort(), CENSUS_LIFE_MS).unref();
-    const configMaps = corePath(this.namespace, 'configmaps');
+  private async keepCache(): Promise<void> {
+    const { client, namespace } = this.cluster;
+    const cache: NonNullable<typeof this.cache> = { end: new AbortController() };
+    this.cache = cache;
+    const { signal } = cache.end;
+    const timer = setTimeout(() => cache.end.abort(), CACHE_LIFE_MS).unref();
+    const configMaps = corePath(namespace, 'configmaps');
     const fieldSelector = `metadata.name=${RELEASES_FORMAT.name}`;
-    const firstChange = (path: string, query: Record<string, string>): Promise<unknown> =>
-      this.client.watch(path, { query, accept: METADATA_ONLY, signal }).next();
     try {
-      const { metadata } = await this.client.request<{ metadata: { resourceVersion: string } }>(configMaps, {
+      const { metadata } = await client.request<{ metadata: { resourceVersion: string } }>(configMaps, {
         query: { fieldSelector },
         accept: METADATA_LIST,
         signal,
       });
-      const [state, owners] = await Promise.all([
-        this.document.read(signal),
-        readOwners(this.client, signal),
-      ]);
-      census.releases = new Set([...state.map(({ release }) => release), ...owners.crdsOf.keys()]);
-      await Promise.race([
-        firstChange(configMaps, { fieldSelector, resourceVersion: metadata.resourceVersion }),
-        firstChange(CRDS_PATH, { resourceVersion: owners.resourceVersion }),
-        once(signal, 'abort'),
-      ]);
+      cache.releases = new Set((await this.document.read(signal)).map(({ release }) => release));
+      const query = { fieldSelector, resourceVersion: metadata.resourceVersion };
+      await unlessAborted(client.watch(configMaps, { query, accept: METADATA_ONLY, signal }).next(), signal);
     } catch {
-      // With no census each review reads for itself, and reports what fails.
+      // With no cache each review reads for itself, and reports what fails.
     } finally {
       clearTimeout(timer);
-      if (this.census === census) this.dropCensus();
+      if (this.cache === cache) this.dropCache();
     }
   }
 }

@@ -15,7 +15,7 @@ export interface Revision {
   status?: string;
 }
 
-export interface ReleaseHistory {
+export interface ReleaseRecord {
   /** The namespace of its Secrets, and its name. */
   release: string;
   /** Oldest first. */
@@ -23,12 +23,12 @@ export interface ReleaseHistory {
 }
 
 /** The release that was written longest ago comes first. */
-export type Releases = ReleaseHistory[];
+export type Releases = ReleaseRecord[];
 
 /** A ConfigMap holds 1 MiB. */
 const MAX_STATE_BYTES = 800_000;
 /** Room for two revisions of 1,000 CRDs. */
-const MAX_HISTORY_BYTES = 200_000;
+const MAX_RECORD_BYTES = 200_000;
 
 const isText = (value: unknown): boolean => typeof value === 'string';
 
@@ -42,7 +42,7 @@ function isRevision(value: unknown): boolean {
   );
 }
 
-function isHistory(value: unknown): boolean {
+function isRecord(value: unknown): boolean {
   const { release, revisions } = isObject(value) ? value : {};
   return isText(release) && Array.isArray(revisions) && revisions.every(isRevision);
 }
@@ -51,12 +51,12 @@ export const RELEASES_FORMAT: StateFormat<Releases> = {
   name: 'crd-guard-releases',
   version: 1,
   empty: () => [],
-  isValid: (value): value is Releases => Array.isArray(value) && value.every(isHistory),
+  isValid: (value): value is Releases => Array.isArray(value) && value.every(isRecord),
 };
 
 /** Helm uses a number again when something else refused the revision that the gate saw. */
 export function revisionsBefore(releases: Releases, release: string, revision: number): Revision[] {
-  const revisions = releases.find((history) => history.release === release)?.revisions ?? [];
+  const revisions = releases.find((record) => record.release === release)?.revisions ?? [];
   return revisions.filter((earlier) => earlier.revision < revision);
 }
 
@@ -93,26 +93,26 @@ export function withUnseen(earlier: Revision[], revision: number, crds: string[]
   return [...earlier, { revision: revision - 1, crds, deletes: {}, status: 'deployed' }];
 }
 
-/** Replaces a release's history, and forgets the releases that were left alone longest if room runs out. */
-export function withHistory(releases: Releases, release: string, revisions: Revision[]): Releases {
+/** Replaces a release's record, and forgets the releases that were left alone longest if room runs out. */
+export function withRevisions(releases: Releases, release: string, revisions: Revision[]): Releases {
   // The next attempt at the last revision needs the one before it, and an upgrade the deployed one.
   const deployed = deployedIn(revisions.slice(0, -1));
   const needed = revisions.filter((one, index) => one === deployed || index >= revisions.length - 2);
-  const history = { release, revisions: needed };
+  const record = { release, revisions: needed };
   const others = releases.filter((other) => other.release !== release);
-  if (needed.length === 0 || sizeOf(history) > MAX_HISTORY_BYTES) return others;
-  let size = sizeOf(history);
+  if (needed.length === 0 || sizeOf(record) > MAX_RECORD_BYTES) return others;
+  let size = sizeOf(record);
   const newest = others.toReversed().filter((other) => (size += sizeOf(other)) <= MAX_STATE_BYTES);
-  return [...newest.toReversed(), history];
+  return [...newest.toReversed(), record];
 }
 
 export function withStatus(releases: Releases, release: string, revision: number, status: string): Releases {
   const update = (one: Revision): Revision => (one.revision === revision ? { ...one, status } : one);
-  return releases.map((history) =>
-    history.release === release ? { release, revisions: history.revisions.map(update) } : history,
+  return releases.map((record) =>
+    record.release === release ? { release, revisions: record.revisions.map(update) } : record,
   );
 }
 
-function sizeOf(history: ReleaseHistory): number {
-  return Buffer.byteLength(JSON.stringify(history)) + 1;
+function sizeOf(record: ReleaseRecord): number {
+  return Buffer.byteLength(JSON.stringify(record)) + 1;
 }

@@ -1,12 +1,12 @@
-import { setTimeout as sleep } from 'node:timers/promises';
-import { schemaFingerprint } from '../../crd/fingerprint.ts';
-import type { Crd } from '../../crd/types.ts';
-import { MAX_CRDS, MAX_UID, pastOf, type PastSchemas, remember, SCHEMAS } from './format.ts';
-import { StateDocument } from '../../cluster/state.ts';
-import { hasVersionLabel } from '../../rules/helm-downgrade.ts';
-import { Batch } from '../../util/batch.ts';
 import type { Feature, GuardContext } from '../../admission/feature.ts';
 import { followState } from '../../cluster/follow-state.ts';
+import { StateDocument } from '../../cluster/state.ts';
+import { schemaFingerprint } from '../../crd/fingerprint.ts';
+import type { Crd } from '../../crd/types.ts';
+import { hasVersionLabel } from '../../rules/helm-downgrade.ts';
+import { Batch } from '../../util/batch.ts';
+import { rest, waitUntil } from '../../util/retry.ts';
+import { MAX_CRDS, MAX_UID, pastOf, type PastSchemas, remember, SCHEMAS } from './format.ts';
 
 /** Short, since the rollback may reach another replica right after the upgrade. */
 const GAP_MS = 20;
@@ -32,8 +32,8 @@ export function schemaHistory(context: GuardContext): Feature {
     gapMs: GAP_MS,
     capacity: MAX_CRDS,
     onError,
-    async write(tallies) {
-      const records = [...tallies.values()].map(({ value }) => value);
+    async write(waiting) {
+      const records = [...waiting.values()].map(({ value }) => value);
       stored = await document.update((state) => records.reduce(remember, state), onError);
       unwritten = unwritten.filter((record) => !records.includes(record));
     },
@@ -41,15 +41,18 @@ export function schemaHistory(context: GuardContext): Feature {
   const read = async (signal: AbortSignal): Promise<void> => {
     stored = await document.read(signal);
   };
-  const firstRead = followState(cluster, context, SCHEMAS.name, read, onError);
-  const ready = Promise.race([firstRead, sleep(CATCH_UP_MS)]);
+  const firstRead = followState(cluster, SCHEMAS.name, read, onError);
+  const ready = Promise.race([firstRead, rest(CATCH_UP_MS, context.stopping)]);
 
   /** Waits for word of the update before this one, if another replica has only just reviewed it. */
   async function catchUp(crd: Crd, { uid, generation }: Revision): Promise<void> {
     const end = performance.now() + CATCH_UP_MS;
     await ready;
     if (hasVersionLabel(crd) || !wasJustWritten(crd)) return;
-    while (known(uid).generation < generation - 1 && performance.now() < end) await sleep(5);
+    await waitUntil(() => known(uid).generation >= generation - 1, {
+      everyMs: 5,
+      forMs: end - performance.now(),
+    });
   }
 
   return {
@@ -63,10 +66,9 @@ export function schemaHistory(context: GuardContext): Feature {
       const current = schemas.indexOf(schemaFingerprint(before));
       return { hadSchemasBefore: current < 0 || target < current };
     },
-    observe({ endpoint, request, outcome, verdicts: [verdict] }) {
-      if (endpoint !== '/validate' || request.operation !== 'UPDATE' || !verdict) return;
-      if (request.dryRun || outcome === 'denied') return;
-      const [before, after] = [verdict.crd, request.object as Crd];
+    observe({ request, outcome, change }) {
+      if (!change?.after || request.dryRun || outcome === 'denied') return;
+      const { before, after } = change;
       const revision = replacedRevision(before, after);
       if (!revision || (hasVersionLabel(before) && hasVersionLabel(after))) return;
       // After the reply.

@@ -1,20 +1,24 @@
 // The ways in which one schema fails to hold what another did, within a version or from one version to another.
 import type { Place, SchemaDiff } from '../../schema/compare.ts';
-import { isObject } from '../../util/json.ts';
 import { formatPath, ITEMS, type Path } from '../../schema/path.ts';
 import { impliedFields } from '../../schema/slot.ts';
 import { admits, FREE_FORM, typeName, typeOf, VALUE_TYPES } from '../../schema/value-types.ts';
+import { isObject } from '../../util/json.ts';
+import type { Harm } from '../messages/index.ts';
+import type { LossMessage } from '../messages/schema.ts';
 import type { Observation, ValueTest } from '../types.ts';
 
-function loss(version: string, path: Path, summary: string, verb: string, test: ValueTest): Observation {
-  return { version, path: formatPath(path), summary, probe: { version, path, verb, prepare: () => test } };
+type Loss = Observation<LossMessage>;
+
+function loss(version: string, path: Path, message: LossMessage, harm: Harm, test: ValueTest): Loss {
+  return { version, path: formatPath(path), message, probe: { version, path, harm, prepare: () => test } };
 }
 
-export function removedFields(version: string, { removed }: SchemaDiff): Observation[] {
-  return removed.map((path) => loss(version, path, 'would be pruned', 'set in', () => true));
+export function removedFields(version: string, { removed }: SchemaDiff): Loss[] {
+  return removed.map((path) => loss(version, path, { key: 'pruned' }, 'set', () => true));
 }
 
-export function* prunedFreeForm(version: string, { changed }: SchemaDiff): Generator<Observation> {
+export function* prunedFreeForm(version: string, { changed }: SchemaDiff): Generator<Loss> {
   for (const place of changed) {
     if (!place.prunesAllBut) continue;
     const kept = new Set([...place.prunesAllBut, ...Object.keys(impliedFields(place.after) ?? {})]);
@@ -25,7 +29,7 @@ export function* prunedFreeForm(version: string, { changed }: SchemaDiff): Gener
         ? Object.keys(value).some((key) => !kept.has(key))
         : looksInLists && Array.isArray(value) && value.some(holdsOthers);
     yield {
-      ...loss(version, place, 'undeclared fields would be pruned', 'present in', holdsOthers),
+      ...loss(version, place, { key: 'undeclared-pruned' }, 'present', holdsOthers),
       silent: followsFromAbove(place) ? 'unless-used' : undefined,
     };
   }
@@ -38,18 +42,18 @@ function followsFromAbove(place: Place): boolean {
   return false;
 }
 
-export function* narrowedTypes(version: string, { changed }: SchemaDiff): Generator<Observation> {
+export function* narrowedTypes(version: string, { changed }: SchemaDiff): Generator<Loss> {
   for (const place of changed) {
     const [before, after] = [place.before.schema, place.after.schema];
     const lost: unknown[] = VALUE_TYPES.filter((type) => admits(before, type) && !admits(after, type));
     if (lost.length === 0) continue;
-    const summary = `type goes from ${typeName(before)} to ${typeName(after)}`;
+    const message = { key: 'type-narrowed', from: typeName(before), to: typeName(after) } as const;
     // Declaring a free-form subtree narrows every type in it. One finding at its top stands for them all.
     const { parent } = place;
     const isBelowTop = before === FREE_FORM && (parent?.prunesAllBut ?? parent?.before.schema === FREE_FORM);
     const implied = isBelowTop || place.prunesAllBut;
     yield {
-      ...loss(version, place, summary, 'breaks', (value) => lost.includes(typeOf(value))),
+      ...loss(version, place, message, 'wrong-type', (value) => lost.includes(typeOf(value))),
       silent: implied ? 'unless-used' : undefined,
     };
   }
@@ -61,9 +65,9 @@ export function losesNull({ step, before, after }: Place): boolean {
   return step !== ITEMS || after.schema.default != null || typeName(after.schema) !== 'any';
 }
 
-export function lostNulls(version: string, { changed }: SchemaDiff): Observation[] {
+export function lostNulls(version: string, { changed }: SchemaDiff): Loss[] {
   return changed.filter(losesNull).map((place) => ({
-    ...loss(version, place, 'a null would be dropped', 'null in', (value) => value === null),
+    ...loss(version, place, { key: 'null-dropped' }, 'null', (value) => value === null),
     silent: place.before.schema === FREE_FORM ? 'unless-used' : undefined,
   }));
 }

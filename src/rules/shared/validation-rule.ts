@@ -6,17 +6,20 @@ import { formatPath } from '../../schema/path.ts';
 import type { Slot } from '../../schema/slot.ts';
 import type { Schema } from '../../schema/types.ts';
 import { FREE_FORM } from '../../schema/value-types.ts';
+import type { Harm } from '../messages/index.ts';
+import type { RejectionMessage } from '../messages/schema.ts';
 import type { Observation, Probe, Rule } from '../types.ts';
 
 /** A change at one place that could make the API server reject an object. */
-export interface Rejection extends Pick<Observation, 'summary' | 'silent' | 'notEvaluated'> {
+export interface Rejection extends Pick<
+  Observation<RejectionMessage>,
+  'message' | 'silent' | 'notEvaluated'
+> {
   /** Appended to the place's path. */
   field?: string;
-  verb?: string;
+  harm?: Harm;
   prepare?: Probe['prepare'];
 }
-
-const ADVICE = 'Bring those objects in line with the new schema first, or relax it.';
 
 /**
  * Makes a rule out of a look at each changed place that has one of the `keywords`, before or after.
@@ -36,7 +39,6 @@ export function validationRule(
     id,
     kind: 'validation',
     action: 'deny-if-used',
-    advice: ADVICE,
     *onUpdate(update) {
       for (const { name: version, after, changed } of update.versions) {
         if (!after.served) continue;
@@ -45,12 +47,12 @@ export function validationRule(
           if (!hasKeyword(place.after) && !hasKeyword(place.before)) continue;
           // Only the version itself shows its own apiVersion.
           const view = !place.parent || place.step === 'apiVersion' ? version : fullest;
-          for (const { field, verb = 'rejects', prepare, silent, ...rest } of inspect(place)) {
+          for (const { field, harm = 'rejected', prepare, silent, ...rest } of inspect(place)) {
             yield {
               ...rest,
               version,
               path: formatPath(field === undefined ? place : { parent: place, step: field }),
-              probe: prepare && { version: view, path: place, verb, prepare },
+              probe: prepare && { version: view, path: place, harm, prepare },
               // Declaring free-form content is reported once, by a data rule.
               silent: place.before.schema === FREE_FORM ? 'unless-used' : silent,
             };
@@ -62,9 +64,9 @@ export function validationRule(
 }
 
 /** Affects the values that fail the new constraint after pruning and defaulting, and did not fail the old one. */
-export function rejectedBy(place: Place, { summary, before, after }: Tightening): Rejection {
+export function rejectedBy(place: Place, { change, before, after }: Tightening<RejectionMessage>): Rejection {
   return {
-    summary,
+    message: change,
     async prepare({ validator }) {
       const [passedBefore, passesAfter] = await Promise.all([validator(before), validator(after)]);
       return (value) => !passesAfter(coerce(value, place.after)) && passedBefore(coerce(value, place.before));
@@ -79,8 +81,8 @@ export function* rejectedDefaults(
 ): Generator<Rejection> {
   const [before, after] = [place.before.schema, place.after.schema];
   if (!place.gainsDefault || after[keywords[0]] == null) return;
-  const summary = `a new default conflicts with ${keywords[0]}`;
-  yield { ...rejectedBy(place, isolate(summary, before, after, ...keywords)), silent: 'unless-used' };
+  const change = { key: 'default-conflicts', keyword: keywords[0] } as const;
+  yield { ...rejectedBy(place, isolate(change, before, after, ...keywords)), silent: 'unless-used' };
 }
 
 /** The rejections of each constraint that `find` says is tighter at this place. */

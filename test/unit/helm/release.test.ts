@@ -2,7 +2,11 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { scanCrds } from '../../../src/sources/rendered.ts';
 import { decodeRelease, MAX_RELEASE_BYTES, UnreadableRelease } from '../../../src/plan/release.ts';
-import { RELEASES_FORMAT, withHistory, type Releases } from '../../../src/features/release-gate/revisions.ts';
+import {
+  RELEASES_FORMAT,
+  withRevisions,
+  type Releases,
+} from '../../../src/features/release-gate/revisions.ts';
 import { testCrd } from '../../harness/fixtures.ts';
 import { yaml } from '../../helm/charts.ts';
 import { encodeRelease } from '../../helm/secrets.ts';
@@ -85,7 +89,7 @@ test('the state stays within a ConfigMap by forgetting the oldest releases', () 
     status: revision === 1 ? 'deployed' : 'failed',
   }));
   let state: Releases = [];
-  for (let index = 0; index < 40; index++) state = withHistory(state, `default/r${index}`, revisions);
+  for (let index = 0; index < 40; index++) state = withRevisions(state, `default/r${index}`, revisions);
   expect(JSON.stringify(state).length).toBeLessThan(2 ** 20);
   expect(RELEASES_FORMAT.isValid(JSON.parse(JSON.stringify(state)))).toBe(true);
   expect(state[0]!.release).not.toBe('default/r0');

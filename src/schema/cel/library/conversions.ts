@@ -1,5 +1,5 @@
 import { isUtf8 } from 'node:buffer';
-import { parseDigits } from '../../formats/time.ts';
+import { parseDigits } from '../../../util/duration.ts';
 import { own } from '../../../util/json.ts';
 import { dynamic, fail, parsedOnce, spend, unknown } from '../evaluation.ts';
 import { Box, kindOf, type Kind, type Value } from '../values.ts';

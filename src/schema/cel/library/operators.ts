@@ -1,4 +1,4 @@
-import { isInt64, SECOND } from '../../formats/time.ts';
+import { isInt64, SECOND } from '../../../util/duration.ts';
 import { compare, concatenate, indexIn } from '../compare.ts';
 import { fail } from '../evaluation.ts';
 import { Box, type Value } from '../values.ts';

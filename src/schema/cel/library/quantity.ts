@@ -1,4 +1,4 @@
-import { isInt64 } from '../../formats/time.ts';
+import { isInt64 } from '../../../util/duration.ts';
 import { own } from '../../../util/json.ts';
 import { order } from '../compare.ts';
 import { fail, parsedOnce, spend, unknown } from '../evaluation.ts';

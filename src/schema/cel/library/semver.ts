@@ -1,4 +1,4 @@
-import { parseDigits } from '../../formats/time.ts';
+import { parseDigits } from '../../../util/duration.ts';
 import { cut } from '../../formats/url.ts';
 import { order } from '../compare.ts';
 import { fail, parsedOnce, spend } from '../evaluation.ts';

@@ -1,4 +1,5 @@
-import { HOUR, MILLISECOND, MINUTE, parseDateTime, parseGoDuration, SECOND } from '../../formats/time.ts';
+import { HOUR, MILLISECOND, MINUTE, parseGoDuration, SECOND } from '../../../util/duration.ts';
+import { parseDateTime } from '../../formats/time.ts';
 import { fail, parsedOnce, spend, unknown } from '../evaluation.ts';
 import { Box } from '../values.ts';
 import { timestamp } from './operators.ts';

@@ -1,0 +1,67 @@
+// The library: two commands, for tests and for other tools. It prints nothing and leaves nothing running.
+import type { Crd } from './crd/types.ts';
+import { DEFAULT_POLICY, type Policy } from './policy/policy.ts';
+import type { Report } from './report/types.ts';
+import { crdsIn } from './sources/crds.ts';
+import { stringifyExact } from './util/exact-json.ts';
+import { NO_PROGRESS } from './util/progress.ts';
+
+export type { Report, ReportCrd, ReportFinding } from './report/types.ts';
+
+/** Parsed manifests: one, or a list. Lists are unwrapped, and kinds other than CRDs are passed over. */
+export type Manifests = object | readonly unknown[];
+
+export interface DiffOptions {
+  /** What a policy file holds, such as `{ rules: { 'field-removed': 'warn' } }`, or the path of one. */
+  policy?: object | string;
+}
+
+export interface CheckOptions extends DiffOptions {
+  /** The path of a kubeconfig. Without one, the cluster is found as kubectl finds it. */
+  kubeconfig?: string;
+  context?: string;
+}
+
+/** What `crd-guard diff -o json` prints. A denial is a finding, and only bad input throws. */
+export async function diff(
+  oldCrds: Manifests,
+  newCrds: Manifests,
+  options: DiffOptions = {},
+): Promise<Report> {
+  const [before, after] = [crdsOf(oldCrds, 'oldCrds'), crdsOf(newCrds, 'newCrds')];
+  const command = await import('./commands/diff.ts');
+  return asJson(await command.diff(before, after, { policy: await policyOf(options) }));
+}
+
+/** What `crd-guard check -o json` prints. It changes nothing, and throws when the cluster is out of reach. */
+export async function check(newCrds: Manifests, options: CheckOptions = {}): Promise<Report> {
+  const crds = crdsOf(newCrds, 'newCrds');
+  const policy = await policyOf(options);
+  const { findCluster } = await import('./kube/find-cluster.ts');
+  const { proposeFiles } = await import('./plan/plan.ts');
+  const command = await import('./commands/check.ts');
+  const client = findCluster(options, process.env);
+  return asJson(await command.check(client, proposeFiles(crds), { policy, progress: NO_PROGRESS }));
+}
+
+/** Going through text gives the arguments the checks that a file gets, and leaves the caller's objects alone. */
+function crdsOf(manifests: Manifests, name: string): Map<string, Crd> {
+  if (typeof manifests !== 'object' || manifests === null) {
+    throw new TypeError(`${name} must be a parsed manifest or a list of them`);
+  }
+  const items = [manifests].flat();
+  const crds = crdsIn([{ name, text: stringifyExact({ items }) }]);
+  if (crds.size === 0 && items.length > 0) throw new Error(`${name}: holds no CustomResourceDefinition`);
+  return crds;
+}
+
+async function policyOf({ policy }: DiffOptions): Promise<Policy> {
+  if (policy === undefined) return DEFAULT_POLICY;
+  if (typeof policy === 'string') return (await import('./sources/policy-file.ts')).readPolicy(policy);
+  return (await import('./policy/parse.ts')).parsePolicy(policy);
+}
+
+/** Drops the members that are `undefined`. */
+function asJson(report: Report): Report {
+  return JSON.parse(JSON.stringify(report)) as Report;
+}

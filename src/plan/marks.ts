@@ -1,0 +1,25 @@
+// The annotations by which Helm treats a resource differently.
+import { RESOURCE_POLICY } from '../crd/ownership.ts';
+import type { Crd } from '../crd/types.ts';
+import type { Operation } from './release.ts';
+
+const HOOK = 'helm.sh/hook';
+
+export function isHook({ metadata }: Crd): boolean {
+  return metadata.annotations?.[HOOK] !== undefined;
+}
+
+export function isHookOf({ metadata }: Crd, operation: Operation): boolean {
+  const events = String(metadata.annotations?.[HOOK]).toLowerCase().split(',');
+  return events.some((event) => [`pre-${operation}`, `post-${operation}`].includes(event.trim()));
+}
+
+/** An upgrade or rollback reads the live CRD, and wants this exact value. */
+export function isKeptOnUpgrade(live: Crd): boolean {
+  return live.metadata.annotations?.[RESOURCE_POLICY] === 'keep';
+}
+
+/** An uninstall reads only the release's manifest, and passes over a resource with any policy at all. */
+export function isKeptOnUninstall(manifest: Crd): boolean {
+  return manifest.metadata.annotations?.[RESOURCE_POLICY] !== undefined;
+}

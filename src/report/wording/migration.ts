@@ -1,0 +1,55 @@
+import type { Retirement } from '../../crd/storage-record.ts';
+import type { ConversionTrial, MigrationMessage } from '../../rules/messages/migration.ts';
+import { shellWord } from '../../util/shell.ts';
+import { count } from '../../util/text.ts';
+import type { Wording } from './wording.ts';
+
+const migrate = (crd: string): string => `\`crd-guard migrate ${shellWord(crd)}\``;
+
+const TRIALS: Record<ConversionTrial, string> = {
+  'dry-run': 'the conversion webhook drops it',
+  'cached-read': "is missing from the API server's cache of earlier conversions, which a write would store",
+};
+
+export const MIGRATION_WORDING: Wording<MigrationMessage> = {
+  'stored-version-dropped': () => 'leaves spec.versions, so objects stored in it could no longer be read',
+  'trim-unproven': () => 'leaves status.storedVersions while objects may still be stored in it',
+  'still-stored': () => 'is still in status.storedVersions, so an upgrade that drops it will be refused',
+  'apply-will-fail': () => 'server-side apply will fail on objects whose managedFields name this version',
+  'apply-fails': ({ versions }) =>
+    `server-side apply fails on objects whose managedFields name ${versions.length > 0 ? `${versions.join(' or ')}, which the CRD no longer has` : 'a version that is gone'}`,
+  'apply-fails-once-dropped': () =>
+    'once this version is dropped, server-side apply will fail on objects whose managedFields name it',
+  'lost-in-rewrite': ({ loss, through }, word) => `${word(loss)} in a rewrite through ${through}`,
+  'lost-in-conversion': ({ trial, affected, objects }) =>
+    `${TRIALS[trial]}; set in ${count(affected, 'object')} (${objects.join(', ')})`,
+  'advise-migrate': ({ crd }) => `Run ${migrate(crd)}.`,
+  'advise-migrate-before-drop': ({ crd }) =>
+    `Keep the version, make another the storage version, and run ${migrate(crd)} before you drop it.`,
+  'advise-migrate-to-prove': ({ crd, version, cause, hasWatermark }) =>
+    `${whyUnproven(version, cause, hasWatermark)} Run ${migrate(crd)}, which rewrites every object and then trims the list.`,
+  'advise-repair': ({ crd }) => `Run ${migrate(crd)}, which repairs them.`,
+  'advise-same-fields': ({ source, target, isSourceServed }) =>
+    isSourceServed
+      ? `Give ${target} the same fields, convert with a webhook, or clear them through ${source} first.`
+      : `Serve ${source} again, so that its objects can be checked, or give ${target} those fields.`,
+  'advise-conversion': ({ trial, version }) =>
+    trial === 'dry-run'
+      ? `Make the webhook carry those fields over, or clear them through ${version} first.`
+      : "Edit anything in the CRD's spec, such as a description, which empties that cache.",
+};
+
+function whyUnproven(version: string, cause: Retirement['cause'], hasWatermark: boolean): string {
+  const ambiguity = 'and rewriting an object that is already in the storage version leaves no trace.';
+  if (!hasWatermark) {
+    return cause === 'unknown'
+      ? `Migration cannot be proven: the guard has no record of the switch from ${version}.`
+      : 'Migration cannot be proven yet: the storage version changed moments ago.';
+  }
+  if (cause === 'switch') {
+    return `Only a write made a few seconds after the switch from ${version}, or later, proves a rewrite.`;
+  }
+  return cause === 'rollback'
+    ? `Migration cannot be proven for those objects: the storage version was rolled back, ${ambiguity}`
+    : `Migration cannot be proven for those objects: the switch from ${version} predates the guard's record, ${ambiguity}`;
+}

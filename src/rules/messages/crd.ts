@@ -1,0 +1,15 @@
+export type CrdMessage =
+  | { key: 'crd-deleted' }
+  | { key: 'identity-changed'; field: 'scope' | 'kind'; from: string; to: string }
+  /** Each side is a webhook's address, or null for no conversion. */
+  | { key: 'conversion-changed'; from: string | null; to: string | null }
+  | { key: 'name-removed'; kind: 'shortName' | 'category' | 'selectableField'; name: string }
+  | { key: 'subresource-removed'; subresource: string }
+  | { key: 'version-unserved' }
+  | { key: 'crd-unchecked' }
+  | { key: 'version-unreadable' }
+  | { key: 'not-judged'; cause: string }
+  /** Words that were stored before findings had keys. */
+  | { key: 'text'; text: string }
+  | { key: 'advise-serving' }
+  | { key: 'advise-list-right'; crd: string };

@@ -1,0 +1,27 @@
+import type { Retirement } from '../../crd/storage-record.ts';
+import type { LossMessage } from './schema.ts';
+
+/** A request by which `migrate` tries a conversion webhook on each object. */
+export type ConversionTrial = 'dry-run' | 'cached-read';
+
+export type MigrationMessage =
+  | { key: 'stored-version-dropped' }
+  | { key: 'trim-unproven' }
+  | { key: 'still-stored' }
+  | { key: 'apply-will-fail' }
+  | { key: 'apply-fails'; versions: string[] }
+  | { key: 'apply-fails-once-dropped' }
+  | { key: 'lost-in-rewrite'; loss: LossMessage; through: string }
+  | { key: 'lost-in-conversion'; trial: ConversionTrial; affected: number; objects: string[] }
+  | { key: 'advise-migrate'; crd: string }
+  | { key: 'advise-migrate-before-drop'; crd: string }
+  | {
+      key: 'advise-migrate-to-prove';
+      crd: string;
+      version: string;
+      cause: Retirement['cause'];
+      hasWatermark: boolean;
+    }
+  | { key: 'advise-repair'; crd: string }
+  | { key: 'advise-same-fields'; source: string; target: string; isSourceServed: boolean }
+  | { key: 'advise-conversion'; trial: ConversionTrial; version: string };

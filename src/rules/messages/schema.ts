@@ -1,0 +1,32 @@
+import type { ConstraintChange } from '../../schema/constraints.ts';
+
+/** A way in which one schema fails to hold what another did. */
+export type LossMessage =
+  | { key: 'pruned' }
+  | { key: 'undeclared-pruned' }
+  | { key: 'type-narrowed'; from: string; to: string }
+  | { key: 'null-dropped' };
+
+/** A way in which a schema rejects what another took. */
+export type RejectionMessage =
+  | ConstraintChange
+  | { key: 'number-format'; format: string }
+  | { key: 'combinator'; combinator: string; schema: string }
+  | { key: 'unique'; keys: readonly string[] }
+  | { key: 'not-nullable' }
+  | { key: 'required' }
+  | { key: 'cel-rule'; rule: string }
+  | { key: 'default-invalid' }
+  | { key: 'default-conflicts'; keyword: string }
+  | { key: 'default-fails-rule'; rule: string };
+
+/** Why objects now pass through a version with no conversion. */
+export type Route = 'storage' | 'served' | 'conversion-off';
+
+export type SchemaMessage =
+  | LossMessage
+  | RejectionMessage
+  | { key: 'lost-between-versions'; loss: LossMessage; source: string; target: string; route: Route }
+  | { key: 'already-invalid'; constraint: LossMessage | RejectionMessage }
+  | { key: 'default-changed'; from: string | null; to: string | null }
+  | { key: 'keyword-changed'; keyword: string };

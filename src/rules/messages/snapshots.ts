@@ -1,0 +1,1 @@
+export type SnapshotMessage = { key: 'not-saved'; cause: string };

@@ -1,0 +1,14 @@
+import type { Mode } from '../admission/feature.ts';
+import type { CertificateSettings } from '../features/certificates/follow.ts';
+import type { GateSettings } from '../features/release-gate/feature.ts';
+
+/** The flags of `crd-guard serve`. */
+export interface ServeSettings extends CertificateSettings, GateSettings {
+  port: number;
+  mode: Mode;
+  readerRole?: string;
+  clientCa?: string;
+  clientName?: string[];
+  /** In milliseconds. */
+  shutdownDelay: number;
+}
