@@ -10,8 +10,10 @@ import { defineHistory } from './history.ts';
 import { defineMigrate } from './migrate.ts';
 import { EXIT } from './output.ts';
 import { definePause } from './pause.ts';
+import { defineRestore } from './restore.ts';
 import { defineScan } from './scan.ts';
 import { defineServe } from './serve.ts';
+import { defineSnapshot } from './snapshot.ts';
 
 // Each command loads its code from commands/ only when it is called, which keeps start-up short.
 const COMMANDS = [
@@ -21,6 +23,8 @@ const COMMANDS = [
   defineApply,
   defineScan,
   defineMigrate,
+  defineSnapshot,
+  defineRestore,
   definePause,
   defineHistory,
 ];

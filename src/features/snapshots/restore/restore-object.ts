@@ -1,0 +1,280 @@
+// Brings back one object. Each step looks at what is there first, so a rerun takes up where an interruption left off.
+import { objectName } from '../../../crd/objects.ts';
+import type { Crd, KubeObject } from '../../../crd/types.ts';
+import { findVersion } from '../../../crd/versions.ts';
+import type { KubeClient } from '../../../kube/client.ts';
+import { hasStatus, KubeError } from '../../../kube/errors.ts';
+import { collectionPath, objectPath } from '../../../kube/paths.ts';
+import { coerce } from '../../../schema/coerce.ts';
+import { ROOT } from '../../../schema/path.ts';
+import { isObject, type JsonObject, sameJson } from '../../../util/json.ts';
+import { type Entry, handBack, hasReceipt, isUnfinished, RESTORER, withReceipt } from './field-managers.ts';
+import { fit, type Merge, mergeLost } from './merge.ts';
+import { applyMoves, type Move } from './moves.ts';
+import type { Namespaces } from './namespaces.ts';
+import type { Links, Owners } from './owners.ts';
+import { describeRefusal } from './refusal.ts';
+import { authorsOf, contentOf, formerManagers, newMetadata, ownersIn } from './saved-object.ts';
+import type { ObjectResult, Outcome } from './types.ts';
+import type { View } from './views.ts';
+import { CannotRestore, joinOwners, repeating, setManagers, setOwners } from './writes.ts';
+
+/** What the objects of one snapshot have in common. */
+export interface Job {
+  client: KubeClient;
+  owners: Owners;
+  namespaces: Namespaces;
+  dryRun: boolean;
+  crd: Crd;
+  /** The API server may still go by the CRD as it was, and prune what is written. */
+  isCrdFresh: boolean;
+  /** Set under `--move`. */
+  moves: readonly Move[] | undefined;
+  /** Names this snapshot and its moves. */
+  receipt: string;
+  /** Whether a missing object is part of the loss. If not, someone deleted it later. */
+  recreates: boolean;
+  /** Whether an object with another uid can be the saved one, made again since. */
+  acceptsCopies: boolean;
+  /** Reads the object as it is. */
+  find: (view: View, saved: KubeObject) => Promise<KubeObject | undefined>;
+  /** Objects tend to be missing in runs, and creating one without looking first halves the requests. */
+  expectsMissing: boolean;
+}
+
+export class ObjectRestore {
+  /** Set when an owner in the snapshots was not back in time, so that another `run` can link it. */
+  isWaiting = false;
+  private outcome: Outcome = 'unchanged';
+  private readonly paths = new Set<string>();
+  private notes: string[] = [];
+  private failures: string[] = [];
+  private readonly homeless = new Set<string>();
+  /** Who owned the fields before this restore first wrote to the object. */
+  private managersBefore: Entry[] | undefined;
+  private isStatusDue = false;
+  private readonly content: JsonObject;
+  private readonly path: string;
+
+  constructor(
+    private readonly job: Job,
+    private readonly view: View,
+    private readonly saved: KubeObject,
+  ) {
+    this.content = job.moves ? applyMoves(contentOf(saved), job.moves) : contentOf(saved);
+    this.path = objectPath(job.crd, view.version, saved.metadata);
+  }
+
+  async run(): Promise<ObjectResult> {
+    const { job } = this;
+    let hasLooked = false;
+    let attempts = 0;
+    const attempt = async (): Promise<void> => {
+      [this.notes, this.failures, this.isWaiting] = [[], [], false];
+      hasLooked = attempts++ > 0 || !job.expectsMissing || job.dryRun;
+      const live = hasLooked ? await job.find(this.view, this.saved) : undefined;
+      job.expectsMissing = !live && job.recreates;
+      await (live ? this.update(live) : this.create());
+    };
+    const isPassing = ({ status, message }: KubeError): boolean =>
+      !hasLooked || status === 409 || (job.isCrdFresh && message.includes('strict decoding error'));
+    try {
+      await repeating(attempt, isPassing);
+    } catch (error) {
+      if (error instanceof CannotRestore) this.failures.push(error.message);
+      else if (error instanceof KubeError && !hasStatus(error, 0, 401))
+        this.failures.push(describeRefusal(error));
+      else throw error;
+    }
+    if (this.homeless.size > 0)
+      this.failures.push(`the CRD has no place for ${[...this.homeless].join(', ')}`);
+    const outcome = this.failures.length > 0 ? 'failed' : this.outcome;
+    return {
+      name: objectName(this.saved),
+      outcome,
+      paths: [...this.paths],
+      notes: [...this.failures, ...this.notes],
+    };
+  }
+
+  private async create(): Promise<void> {
+    const { job, view, saved } = this;
+    if (!job.recreates) {
+      job.owners.settle(saved.metadata, null);
+      return this.skip('deleted since the snapshot');
+    }
+    await job.namespaces.ensure(saved.metadata.namespace);
+    const links = await job.owners.link(saved.metadata);
+    const homeless = new Set<string>();
+    const content = this.fitted(homeless);
+    const body = {
+      ...this.typeFields(),
+      ...content,
+      metadata: newMetadata(saved.metadata, links.references),
+    };
+    const manager = links.awaited.length > 0 ? RESTORER : authorsOf(saved.metadata).object;
+    const collection = collectionPath(job.crd, view.version, saved.metadata.namespace);
+    const live = job.dryRun ? undefined : await this.write('POST', collection, body, manager);
+    this.outcome = 'created';
+    for (const path of homeless) this.homeless.add(path);
+    job.owners.settle(saved.metadata, (live ?? saved).metadata.uid ?? null);
+    if (!live) return void this.notes.push(...links.notes);
+    this.isStatusDue = true;
+    await this.completeCopy(live, links);
+  }
+
+  private async update(live: KubeObject): Promise<void> {
+    const { job, saved } = this;
+    if (live.metadata.deletionTimestamp && job.recreates)
+      throw new CannotRestore(
+        'it is still being deleted; run restore again once its finalizers have let it go',
+      );
+    const isCopy = live.metadata.uid !== saved.metadata.uid;
+    job.owners.settle(saved.metadata, live.metadata.uid ?? null);
+    if (isCopy && job.recreates && (this.outcome === 'created' || this.isHalfCreated(live))) {
+      this.outcome = 'created';
+      this.isStatusDue ||= this.lacksStatus(live);
+      const links = await job.owners.link(saved.metadata);
+      return job.dryRun ? undefined : this.completeCopy(live, links);
+    }
+    if (!isCopy || job.acceptsCopies) live = await this.mergeValues(live);
+    if (isCopy && this.outcome === 'unchanged' && !this.hasSavedContent(live) && this.notes.length === 0)
+      this.skip('an object of this name was made since, and is left as it is');
+  }
+
+  /** The steps that a create cannot do: the status, owners that came later, and the field managers. */
+  private async completeCopy(live: KubeObject, links: Links): Promise<void> {
+    const { client } = this.job;
+    const { status } =
+      this.isStatusDue && this.view.hasStatusSubresource ? this.fitted(new Set()) : ({} as JsonObject);
+    if (status !== undefined) {
+      // A controller can be quicker, and what it says now stands.
+      const isReported = !this.lacksStatus(live) && isObject(status) && isObject(live['status']);
+      const body = {
+        ...live,
+        status: isReported ? { ...status, ...(live['status'] as JsonObject) } : status,
+      };
+      live = await this.write('PUT', `${this.path}/status`, body, authorsOf(this.saved.metadata).status);
+    }
+    this.isStatusDue = false;
+    this.notes.push(...links.notes);
+    if (!isUnfinished(live.metadata)) return;
+    live = await setOwners(client, this.path, live, joinOwners(links.references, ownersIn(live.metadata)));
+    this.isWaiting = links.awaited.length > 0;
+    for (const { kind, name } of links.awaited)
+      this.failures.push(`its owner ${kind} ${name} is not back; run restore again to link them`);
+    if (this.isWaiting) return;
+    await setManagers(
+      client,
+      this.path,
+      live,
+      handBack(live.metadata.managedFields ?? [], this.savedManagers(links.newUids)),
+    );
+  }
+
+  private async mergeValues(live: KubeObject): Promise<KubeObject> {
+    const { job, view, saved } = this;
+    const entries = live.metadata.managedFields ?? [];
+    this.managersBefore ??= isUnfinished(live.metadata) ? this.savedManagers(new Map()) : entries;
+    const isRepeat = hasReceipt(live.metadata, job.receipt);
+    const places = isRepeat ? view.newlyLost : view.places;
+    const mergeInto = (object: KubeObject): Merge =>
+      mergeLost(
+        { content: this.content, metadata: saved.metadata },
+        { content: contentOf(object), metadata: object.metadata },
+        { ...view, places, isMove: job.moves !== undefined },
+      );
+    const merge = mergeInto(live);
+    const relinked =
+      live.metadata.uid === saved.metadata.uid ? job.owners.relinked(saved.metadata) : undefined;
+    const wasHidden = merge.intact.size > 0 && view.newlyLost.length > 0;
+    if (merge.restored.size > 0 || wasHidden || relinked?.size) this.outcome = 'merged';
+    for (const path of merge.homeless) this.homeless.add(path);
+    const list = (paths: Set<string>): string => [...paths].join(', ');
+    if (merge.edited.size > 0) this.notes.push(`kept a later edit of ${list(merge.edited)}`);
+    if (merge.unmatched.size > 0)
+      this.failures.push(`${list(merge.unmatched)} was edited, and its items can no longer be told apart`);
+
+    if (!job.dryRun && merge.restored.size > 0) live = await this.writeContent(live, merge.content);
+    for (const path of merge.restored) this.paths.add(path);
+    if (job.dryRun) return live;
+    const dropped = merge.restored.size > 0 ? mergeInto(live).restored : new Set<string>();
+    if (dropped.size > 0) this.failures.push(`the cluster did not keep ${list(dropped)}`);
+    if (relinked?.size) {
+      const others = ownersIn(live.metadata).filter(({ uid }) => !relinked.has(uid));
+      live = await setOwners(job.client, this.path, live, joinOwners([...relinked.values()], others));
+    }
+
+    const isConcerned = this.paths.size + merge.intact.size + merge.edited.size > 0;
+    const isSettled = isConcerned && this.failures.length + this.homeless.size === 0;
+    const handed = handBack(live.metadata.managedFields ?? [], this.managersBefore);
+    const managers = isSettled ? withReceipt(handed, job.receipt, this.typeFields().apiVersion) : handed;
+    return setManagers(job.client, this.path, live, managers).catch((error) => {
+      // With every value in place, a receipt that cannot be written is no failure.
+      if (isUnfinished(live.metadata) || hasStatus(error, 0, 409)) throw error;
+      return live;
+    });
+  }
+
+  private async writeContent(live: KubeObject, content: JsonObject): Promise<KubeObject> {
+    const status = this.view.hasStatusSubresource ? { status: live['status'] } : {};
+    if (!sameJson({ ...content, ...status }, { ...contentOf(live), ...status }))
+      live = await this.write('PUT', this.path, { ...live, ...content }, RESTORER);
+    if (this.view.hasStatusSubresource && !sameJson(content['status'], status.status))
+      live = await this.write('PUT', `${this.path}/status`, { ...live, status: content['status'] }, RESTORER);
+    return live;
+  }
+
+  private write(
+    method: 'POST' | 'PUT',
+    path: string,
+    body: object,
+    fieldManager: string,
+  ): Promise<KubeObject> {
+    // Looking for unknown fields costs the API server time, and there can be none once it goes by the CRD.
+    const query = { fieldManager, fieldValidation: this.job.isCrdFresh ? 'Strict' : 'Ignore' };
+    return this.job.client.request(path, { method, query, body, exact: true });
+  }
+
+  /** Whether an earlier run created the object and was stopped before it had done the rest. */
+  private isHalfCreated(live: KubeObject): boolean {
+    const isStatusSaved =
+      this.view.hasStatusSubresource && !this.lacksStatus({ ...this.saved, ...this.content });
+    return (
+      isUnfinished(live.metadata) || (isStatusSaved && this.lacksStatus(live) && this.hasSavedContent(live))
+    );
+  }
+
+  /** Whether it has no status but what defaults give. */
+  private lacksStatus(object: KubeObject): boolean {
+    return sameJson(object['status'], (coerce({}, this.view.slot) as JsonObject)['status']);
+  }
+
+  private hasSavedContent(live: KubeObject): boolean {
+    const saved = coerce(this.content, this.view.slot) as JsonObject;
+    return sameJson({ ...saved, status: null }, { ...contentOf(live), status: null });
+  }
+
+  private fitted(homeless: Set<string>): JsonObject {
+    const { slot, storageSlot } = this.view;
+    if (storageSlot) fit(this.content, storageSlot, ROOT, homeless);
+    return fit(this.content, slot, ROOT, homeless) as JsonObject;
+  }
+
+  private savedManagers(newUids: ReadonlyMap<string, string>): Entry[] {
+    // An entry in a version that the CRD lacks would break server-side apply.
+    return formerManagers(this.saved.metadata, newUids, (apiVersion) =>
+      findVersion(this.job.crd, apiVersion.replace(/^.*\//, '')) ? apiVersion : this.typeFields().apiVersion,
+    );
+  }
+
+  private typeFields(): { apiVersion: string; kind: string } {
+    const { group, names } = this.job.crd.spec;
+    return { apiVersion: `${group}/${this.view.version}`, kind: names.kind };
+  }
+
+  private skip(why: string): void {
+    this.outcome = 'skipped';
+    this.notes.push(why);
+  }
+}
