@@ -12,6 +12,8 @@ export interface Announcement {
   /** Announcements with the same identity are one occurrence, however many replicas make them. */
   identity: string;
   verdict?: Verdict;
+  /** Who made the change that the verdict is about. */
+  user?: string;
   pause?: { pause: Pause; hasEnded: boolean };
 }
 

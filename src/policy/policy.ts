@@ -24,6 +24,8 @@ export interface Subject {
   crd: string;
   user: User | undefined;
   now: number;
+  /** Whether the change goes back to an earlier release or schema. */
+  isReturn?: boolean;
 }
 
 export interface Ruling {
@@ -38,7 +40,8 @@ const MILDEST_FIRST: readonly Action[] = ['off', 'warn', 'deny-if-used', 'deny']
 
 /** The mildest of the rule's action and those of the exceptions that match, so their order does not matter. */
 export function rulingFor(policy: Policy, finding: Finding, subject: Subject): Ruling {
-  let ruling: Ruling = { action: policy.rules[finding.rule.id] ?? finding.rule.action };
+  const { id, action, actionOnReturn = action } = finding.rule;
+  let ruling: Ruling = { action: policy.rules[id] ?? (subject.isReturn ? actionOnReturn : action) };
   for (const exception of policy.exceptions) {
     const isMilder = MILDEST_FIRST.indexOf(exception.action) < MILDEST_FIRST.indexOf(ruling.action);
     if (isMilder && covers(exception, finding, subject)) ruling = { action: exception.action, exception };

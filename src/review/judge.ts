@@ -1,5 +1,6 @@
 import type { Crd, User } from '../crd/types.ts';
 import { type Policy, rulingFor } from '../policy/policy.ts';
+import { anyObject } from '../rules/shared/any-object.ts';
 import type { Action, Finding } from '../rules/types.ts';
 import { type EvidenceOptions, gatherEvidence } from './evidence.ts';
 import type { Evidence } from './inspector.ts';
@@ -11,6 +12,7 @@ interface Findings {
   /** Missing for a deletion. */
   after?: Crd;
   findings: Finding[];
+  isReturn: boolean;
 }
 
 interface JudgeOptions extends EvidenceOptions {
@@ -20,19 +22,29 @@ interface JudgeOptions extends EvidenceOptions {
 }
 
 /** From findings, through the policy and the live objects, to a verdict. Only `reviewChange` calls it. */
-export async function judge({ before, after, findings }: Findings, options: JudgeOptions): Promise<Verdict> {
+export async function judge(
+  { before, after, findings, isReturn }: Findings,
+  options: JudgeOptions,
+): Promise<Verdict> {
   const { policy, user, now = Date.now() } = options;
-  const subject = { crd: before.metadata.name, user, now };
+  const subject = { crd: before.metadata.name, user, now, isReturn };
   const ruled = findings
     .map((finding) => ({ finding, ruling: rulingFor(policy, finding, subject) }))
     .filter(({ ruling }) => ruling.action !== 'off');
   const probes = ruled.flatMap(({ finding }) => finding.probe ?? []);
+  // A validation finding is not worth a warning on a CRD with no objects, also one that no object could settle.
+  if (ruled.some(({ finding }) => finding.rule.kind === 'validation') && probes.length === 0)
+    probes.push(anyObject('exists'));
   const evidenceOf = await gatherEvidence(before, probes, options);
+  const hasNoObjects = [...evidenceOf.values()].some(({ checked, blind }) => checked === 0 && !blind);
 
   const judgements: Judgement[] = [];
   for (const { finding, ruling } of ruled) {
     const evidence = finding.probe && evidenceOf.get(finding.probe);
     const action = decide(finding, ruling.action, evidence);
+    if (finding.otherwise && evidence?.checked && !evidence.affected && !evidence.blind) {
+      judgements.push(...(await warnIfUsed(before, { ...finding.otherwise, rule: finding.rule }, options)));
+    }
     if (!action) continue;
     const waiver =
       action === 'warn' &&
@@ -46,7 +58,7 @@ export async function judge({ before, after, findings }: Findings, options: Judg
     finding,
     evidence: finding.probe && evidenceOf.get(finding.probe),
   }));
-  const verdict: Verdict = { crd: before, after, examined, judgements };
+  const verdict: Verdict = { crd: before, after, examined, judgements, hasNoObjects };
 
   const denied = denials(verdict).map(({ finding }) => finding);
   // Only a CRD from a cluster has a uid, and only there can a token be spent.
@@ -54,6 +66,11 @@ export async function judge({ before, after, findings }: Findings, options: Judg
   const tokens = tokensFor(before, denied, now);
   const isPresented = presentedTokens(before, after).some((token) => tokens.includes(token));
   return isPresented ? waive(verdict, { by: 'token' }) : { ...verdict, token: tokens[0] };
+}
+
+async function warnIfUsed(crd: Crd, finding: Finding, options: EvidenceOptions): Promise<Judgement[]> {
+  const [evidence] = (await gatherEvidence(crd, finding.probe ? [finding.probe] : [], options)).values();
+  return evidence?.affected ? [{ finding, action: 'warn', evidence }] : [];
 }
 
 function decide(

@@ -1,9 +1,10 @@
 import type { Crd, User } from '../crd/types.ts';
+import type { Policy } from '../policy/policy.ts';
+import { helmDowngrade } from '../rules/helm-downgrade.ts';
 import { findInDeletion, findInUpdate } from '../rules/index.ts';
 import { findInRewrite } from '../rules/rewrite.ts';
 import { findInCluster } from '../rules/scan.ts';
 import type { Finding, Memory, Rule } from '../rules/types.ts';
-import type { Policy } from '../policy/policy.ts';
 import { judge } from './judge.ts';
 import type { ObjectSource } from './objects.ts';
 import type { Verdict } from './verdict.ts';
@@ -46,7 +47,14 @@ export function reviewChange(change: Change, options: ReviewOptions): Promise<Ve
   const { before, after, extraFindings = [] } = change;
   const findings = findSafely(change).concat(extraFindings);
   if (findings.length === 0) return Promise.resolve({ crd: before, after, judgements: [] });
-  return judge({ before, after, findings }, { ...options, signal: options.objects && options.deadline?.() });
+  const memory = change.type === 'update' ? change.memory : undefined;
+  const isReturn =
+    Boolean(memory?.isReturn || memory?.hadSchemasBefore) ||
+    findings.some(({ rule }) => rule === helmDowngrade);
+  return judge(
+    { before, after, findings, isReturn },
+    { ...options, signal: options.objects && options.deadline?.() },
+  );
 }
 
 const INTERNAL_ERROR: Rule = { id: 'internal-error', kind: 'data', action: 'deny' };

@@ -13,6 +13,8 @@ export interface Judgement {
   action: 'deny' | 'warn';
   evidence?: Evidence;
   waiver?: Waiver;
+  /** A later request brings this finding again, so unless this one is denied it is not shown or recorded here. */
+  isPreview?: boolean;
 }
 
 export interface Verdict {
@@ -24,6 +26,8 @@ export interface Verdict {
   examined?: Pick<Judgement, 'finding' | 'evidence'>[];
   /** Most harmful first. Empty for a safe change. */
   judgements: Judgement[];
+  /** Set when a look at the objects found none. */
+  hasNoObjects?: boolean;
   /** Lets the denied findings through, once. */
   token?: string;
   /** The id of the snapshot that holds what this change may lose. */

@@ -1,3 +1,4 @@
+import { ROOT } from '../schema/path.ts';
 import { anyObject } from './shared/any-object.ts';
 import type { Finding, Rule } from './types.ts';
 
@@ -8,7 +9,16 @@ export const crdDeleted: Rule = {
   *onDelete(crd) {
     // An earlier deletion went through, and its cleanup cannot be stopped.
     if (crd.metadata.deletionTimestamp) return;
-    yield { message: { key: 'crd-deleted' }, probe: anyObject('deleted-too'), silent: 'if-unused' };
+    yield {
+      message: { key: 'crd-deleted' },
+      probe: anyObject('deleted-too'),
+      silent: 'if-unused',
+      otherwise: {
+        message: { key: 'objects-terminating' },
+        advice: { key: 'advise-finalizers', crd: crd.metadata.name },
+        probe: { path: ROOT, harm: 'terminating', stopsEarly: true, prepare: () => () => true },
+      },
+    };
   },
 };
 

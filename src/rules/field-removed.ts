@@ -5,5 +5,7 @@ export const fieldRemoved: Rule = {
   id: 'field-removed',
   kind: 'data',
   action: 'deny',
+  // A release that added a field must be able to fail and go back.
+  actionOnReturn: 'deny-if-used',
   onUpdate: ({ versions }) => versions.flatMap((version) => removedFields(version.name, version)),
 };

@@ -12,6 +12,8 @@ export interface Rule {
   /** When the objects cannot be looked at, data rules deny and the others warn. */
   kind: 'data' | 'validation' | 'notice';
   action: Action;
+  /** The default action when the change goes back to an earlier release or schema. */
+  actionOnReturn?: Action;
   onUpdate?: (update: CrdUpdate, memory: Memory) => Iterable<Observation>;
   onDelete?: (crd: Crd) => Iterable<Observation>;
   /** The risks of a CRD as it stands in a cluster. */
@@ -24,6 +26,8 @@ export interface Memory {
   retired?: Readonly<Record<string, Retirement>>;
   /** Whether the CRD had the new schemas before it had its current ones. */
   hadSchemasBefore?: boolean;
+  /** Whether the update is part of a Helm rollback, or of a release whose chart version goes down. */
+  isReturn?: boolean;
 }
 
 /** A finding before it is given its rule. */
@@ -42,6 +46,8 @@ export interface Observation<M extends Message = Message> {
   silent?: 'if-unused' | 'unless-used';
   /** Why objects cannot settle this. Such a finding never denies. */
   notEvaluated?: string;
+  /** Looked into only when the CRD has objects and none of them is affected. It never denies. */
+  otherwise?: Observation;
   /** In a scan: what is known only once the probe has seen the objects. */
   afterProbe?: () => Partial<Pick<Observation, 'version' | 'message'>>;
 }

@@ -1,6 +1,7 @@
 import type { Harm, Message } from '../../rules/messages/index.ts';
 import { own } from '../../util/json.ts';
 import { CRD_WORDING } from './crd.ts';
+import { DELETION_WORDING } from './deletion.ts';
 import { HELM_WORDING } from './helm.ts';
 import { MIGRATION_WORDING } from './migration.ts';
 import { SCHEMA_WORDING } from './schema.ts';
@@ -10,6 +11,7 @@ import type { Wording } from './wording.ts';
 const WORDING: Wording<Message> = {
   ...SCHEMA_WORDING,
   ...CRD_WORDING,
+  ...DELETION_WORDING,
   ...HELM_WORDING,
   ...MIGRATION_WORDING,
   ...SNAPSHOT_WORDING,
@@ -36,5 +38,6 @@ export const HARM_WORDING: Record<Harm, string> = {
   'would-go': 'with it go',
   exists: 'the CRD has',
   kept: 'it has',
+  terminating: 'it has',
   'maybe-stored': 'it may hold',
 };

@@ -1,4 +1,5 @@
 import type { CrdMessage } from './crd.ts';
+import type { DeletionMessage } from './deletion.ts';
 import type { HelmMessage } from './helm.ts';
 import type { MigrationMessage } from './migration.ts';
 import type { SchemaMessage } from './schema.ts';
@@ -9,7 +10,8 @@ import type { SnapshotMessage } from './snapshots.ts';
  * Tokens hash messages and the history stores them, so a key keeps its meaning. Parameters may quote a CRD, never
  * an object.
  */
-export type Message = SchemaMessage | CrdMessage | HelmMessage | MigrationMessage | SnapshotMessage;
+export type Message =
+  SchemaMessage | CrdMessage | DeletionMessage | HelmMessage | MigrationMessage | SnapshotMessage;
 
 /** What a probe looks for, which leads into its count: "set in" 2 of 140 objects. */
 export type Harm =
@@ -27,4 +29,5 @@ export type Harm =
   | 'would-go'
   | 'exists'
   | 'kept'
+  | 'terminating'
   | 'maybe-stored';

@@ -1,0 +1,1 @@
+export type DeletionMessage = { key: 'objects-terminating' } | { key: 'advise-finalizers'; crd: string };
