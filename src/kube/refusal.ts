@@ -1,4 +1,4 @@
-import type { KubeError } from '../../../kube/errors.ts';
+import type { KubeError } from './errors.ts';
 
 /** The API server's message may quote the object, so only names are taken from it. */
 export function describeRefusal(error: KubeError): string {
