@@ -15,7 +15,7 @@ export const defaultChanged: Rule = {
         const [before, after] = [place.before.schema.default ?? null, place.after.schema.default ?? null];
         if (place.before.schema === FREE_FORM || sameJson(before, after)) continue;
         const message = { key: 'default-changed', from: show(before), to: show(after) } as const;
-        yield { version: name, path: formatPath(place), message };
+        yield { version: name, path: formatPath(place), message, isMinor: before === null };
       }
     }
   },

@@ -8,22 +8,27 @@ import { crdDeleted } from './crd-deleted.ts';
 import { crdStale } from './crd-stale.ts';
 import { crdUnprotected } from './crd-unprotected.ts';
 import { defaultChanged } from './default-changed.ts';
+import { deletionPending } from './deletion-pending.ts';
 import { enumNarrowed } from './enum-narrowed.ts';
 import { fieldRemoved } from './field-removed.ts';
+import { fieldsHidden } from './fields-hidden.ts';
 import { formatChanged } from './format-changed.ts';
 import { helmDowngrade } from './helm-downgrade.ts';
 import { identityChanged } from './identity-changed.ts';
 import { listTypeChanged } from './list-type-changed.ts';
 import { managedFieldsStale } from './managed-fields-stale.ts';
+import { manifestPruned } from './manifest-pruned.ts';
 import { nameRemoved } from './name-removed.ts';
 import { nullableRemoved } from './nullable-removed.ts';
 import { objectsInvalid } from './objects-invalid.ts';
+import { objectsStranded } from './objects-stranded.ts';
 import { objectsUnlistable } from './objects-unlistable.ts';
 import { ownerChanged } from './owner-changed.ts';
 import { patternChanged } from './pattern-changed.ts';
 import { requiredAdded } from './required-added.ts';
 import { storedVersionRemoved } from './stored-version-removed.ts';
 import { storedVersionUnmigrated } from './stored-version-unmigrated.ts';
+import { subresourceChanged } from './subresource-changed.ts';
 import { subresourceRemoved } from './subresource-removed.ts';
 import { typeChanged } from './type-changed.ts';
 import { unclassifiedChange } from './unclassified-change.ts';
@@ -35,6 +40,7 @@ import type { Finding, Memory, Observation, Rule } from './types.ts';
 /** Every rule, the most harmful first. Reports keep this order. */
 export const RULES: readonly Rule[] = [
   crdDeleted,
+  objectsStranded,
   storedVersionRemoved,
   storedVersionUnmigrated,
   identityChanged,
@@ -54,13 +60,17 @@ export const RULES: readonly Rule[] = [
   helmDowngrade,
   ownerChanged,
   crdStale,
+  manifestPruned,
   objectsUnlistable,
+  deletionPending,
+  fieldsHidden,
   crdUnprotected,
   objectsInvalid,
   versionRemoved,
   managedFieldsStale,
   conversionChanged,
   subresourceRemoved,
+  subresourceChanged,
   defaultChanged,
   nameRemoved,
   unclassifiedChange,

@@ -44,6 +44,8 @@ export interface Observation<M extends Message = Message> {
    * `unless-used`: dropped unless an object is known to be affected, as it is far-fetched or already implied.
    */
   silent?: 'if-unused' | 'unless-used';
+  /** Not worth a warning line of its own at admission. */
+  isMinor?: boolean;
   /** Why objects cannot settle this. Such a finding never denies. */
   notEvaluated?: string;
   /** Looked into only when the CRD has objects and none of them is affected. It never denies. */

@@ -10,20 +10,28 @@ const BY_RULE: Record<string, string> = {
   'crd-unprotected':
     "Annotate the CRD's template with helm.sh/resource-policy: keep, and upgrade the release.",
   'default-changed': 'Set the field explicitly in manifests that rely on the old default.',
+  'deletion-pending': 'To keep the CRD and its objects, remove that ownerReference from the CRD.',
   'field-removed': 'Keep the field in the schema, or make sure that no object or client needs it.',
+  'fields-hidden':
+    'Declare the field in the schema again before anything writes to those objects, and its values reappear.',
   'helm-downgrade': 'Check that the older version is meant, and that it can read what the newer one wrote.',
   'identity-changed':
     'Keep the scope and kind, or make a new CRD and copy the objects over. Recreating this one deletes them.',
   'managed-fields-stale': 'Repair the managedFields of those objects.',
+  'manifest-pruned': 'Upgrade the CRD to one that declares the field, or take the field out of the manifest.',
   'name-removed': 'Update the scripts and field selectors that use the name.',
   'objects-invalid':
     'Edit those objects to fit the schema. As they are, they cannot be restored from a backup.',
+  'objects-stranded':
+    'Leave the finalizer on the CRD, and let its objects go first: start their controller, or remove their own finalizers.',
   'objects-unlistable':
     'Put any dropped version back in spec.versions, and repair the conversion webhook if there is one.',
   'owner-changed':
     'While the old release lists this CRD, it can overwrite or delete it. Annotate the CRD with helm.sh/resource-policy=keep, and upgrade that release without it.',
   'stored-version-removed': 'Keep the version until no object is stored in it.',
   'stored-version-unmigrated': 'Rewrite every object before the trim.',
+  'subresource-changed':
+    'Check that controllers write status through /status, and that autoscalers find the replicas at the new path.',
   'subresource-removed': 'Check that no controller or autoscaler uses the subresource.',
   'type-changed':
     'Keep the type and add a new field for the new one, or clear the field in those objects first.',

@@ -1,0 +1,7 @@
+import type { Rule } from './types.ts';
+
+export const fieldsHidden: Rule = {
+  id: 'fields-hidden',
+  kind: 'notice',
+  action: 'warn',
+};
