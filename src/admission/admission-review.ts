@@ -12,6 +12,7 @@ export interface AdmissionRequest {
   namespace?: string;
   userInfo?: User;
   dryRun?: boolean | null;
+  options?: { fieldManager?: string } | null;
   object?: unknown;
   oldObject?: unknown;
 }
@@ -60,6 +61,7 @@ const isReview = ajv.compile<{ request: AdmissionRequest }>({
           type: 'object',
           properties: { username: STRING, groups: { type: 'array', items: STRING } },
         },
+        options: { type: ['object', 'null'], properties: { fieldManager: STRING } },
         dryRun: { type: ['boolean', 'null'] },
       },
     },

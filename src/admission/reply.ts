@@ -1,6 +1,9 @@
-import { withoutFluxTriggers, denialMessage, digest, warnings } from '../report/admission.ts';
-import { clip } from '../util/text.ts';
+import { denialMessage } from '../report/reply/denial.ts';
+import { digest } from '../report/reply/digest.ts';
+import { withoutFluxTriggers } from '../report/reply/flux.ts';
+import { warnings } from '../report/reply/warnings.ts';
 import { type Judgement, wouldDeny } from '../review/verdict.ts';
+import { clip } from '../util/text.ts';
 import type { AdmissionResponse } from './admission-review.ts';
 import type { Decision } from './feature.ts';
 
@@ -32,7 +35,15 @@ export function replyTo(
     .filter(([, text]) => text);
   return {
     uid,
-    ...(outcome === 'denied' ? denial(denialMessage(verdicts, waysOut)) : { allowed: true }),
+    ...(outcome === 'denied'
+      ? denial(
+          denialMessage(verdicts, {
+            user: request.userInfo,
+            fieldManager: request.options?.fieldManager,
+            waysOut,
+          }),
+        )
+      : { allowed: true }),
     ...(lines.length > 0 && { warnings: lines }),
     ...(annotations.length > 0 && { auditAnnotations: Object.fromEntries(annotations) }),
   };

@@ -10,6 +10,8 @@ export interface FoundGuard {
   by: 'request' | 'webhook' | 'state';
 }
 
+export class NoGuard extends Error {}
+
 interface WebhookConfiguration {
   webhooks?: { clientConfig: { service?: { namespace: string } } }[];
 }
@@ -30,7 +32,7 @@ export async function findGuard(client: KubeClient, requested: string | undefine
   const withState = await namespacesWithState(client);
   if (withState.length > 0) return { namespace: theOnly(withState), by: 'state' };
   const cause = registered ? '' : ', and you may not list ValidatingWebhookConfigurations';
-  throw new Error(`found no crd-guard in this cluster${cause}. Name its namespace with --namespace.`);
+  throw new NoGuard(`found no crd-guard in this cluster${cause}. Name its namespace with --namespace.`);
 }
 
 /** `undefined` for a user who may not look. */

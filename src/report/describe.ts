@@ -52,6 +52,7 @@ function describeEvidence(evidence: Evidence, { harm, stopsEarly }: Probe): stri
 }
 
 function names({ objects }: Evidence, amount: number): string {
+  if (objects.length === 0) return '';
   let length = 0;
   const shown = objects.filter((name, index) => (length += name.length) <= MAX_NAMES || index === 0);
   const more = amount > shown.length ? ` and ${amount - shown.length} more` : '';
@@ -65,7 +66,23 @@ export function describeWaiver({ by, reason }: Waiver): string {
   return by === 'token' ? 'allowed by token' : `allowed by policy (exception${why})`;
 }
 
-export function adviceFor({ finding }: Judgement): string {
+export function withWaiver({ waiver }: Judgement, text: string): string {
+  return waiver ? `${describeWaiver(waiver)}: ${text}` : text;
+}
+
+export function crdName({ crd }: Verdict): string {
+  return clip(crd.metadata.name, 253);
+}
+
+export function adviceFor({ finding, action, evidence }: Judgement): string {
+  if (
+    action === 'deny' &&
+    finding.rule.id === 'field-removed' &&
+    evidence?.affected === 0 &&
+    !evidence.blind
+  ) {
+    return "To deny only removals that lose a value, put this in the guard's chart values: policy: { rules: { field-removed: deny-if-used } }";
+  }
   return clip(finding.advice ? word(finding.advice) : ruleAdvice(finding.rule.id), 600);
 }
 

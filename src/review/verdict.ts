@@ -44,6 +44,16 @@ export function isDenied({ judgements }: Verdict): boolean {
   return judgements.some(({ action }) => action === 'deny');
 }
 
+/** What is worth a record: of a request that goes ahead, not what a later request brings again. */
+export function withoutPreviews(verdicts: Verdict[]): Verdict[] {
+  if (verdicts.some(isDenied)) return verdicts;
+  return verdicts.map((verdict) =>
+    verdict.judgements.some(({ isPreview }) => isPreview)
+      ? { ...verdict, judgements: verdict.judgements.filter(({ isPreview }) => !isPreview) }
+      : verdict,
+  );
+}
+
 /** Whether enforce mode would have denied this. */
 export function wouldDeny({ waiver }: Judgement): boolean {
   return waiver?.by === 'audit' || waiver?.by === 'pause';

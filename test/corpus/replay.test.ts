@@ -3,7 +3,7 @@ import { afterAll, beforeAll, expect, test } from 'vitest';
 import { crdsIn } from '../../src/sources/crds.ts';
 import { KUBECTL_YAML } from '../../src/sources/scalars.ts';
 import { parseDocuments } from '../../src/sources/yaml.ts';
-import { warnings } from '../../src/report/admission.ts';
+import { warnings } from '../../src/report/reply/warnings.ts';
 import { waive } from '../../src/review/verdict.ts';
 import { survivesIn } from '../differential/oracle.ts';
 import { corpusProjects, corpusReleases, corpusSamples, readCorpus } from '../harness/corpus.ts';

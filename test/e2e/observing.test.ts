@@ -96,7 +96,8 @@ test('1,000 retries of a denied downgrade on two replicas leave one Event and on
   const [entry] = await entriesOn(name);
   expect(entry.firstSeen < entry.lastSeen).toBe(true);
   const described = (await succeed(plane.kubectl(['describe', 'crd', name]))).stdout;
-  expect(described).toMatch(/Denied .*x1000.*field-removed v1 \.spec\.color.*default\/cart.*helm-downgrade/);
+  expect(described).toMatch(/Denied .*x1000.*field-removed v1 \.spec\.color.*1 of 1 object.*helm-downgrade/);
+  expect(described).not.toContain('cart');
   const scraped = await ok(replicas.guards[0]!.request('GET', '/metrics'));
   expect(scraped).not.toMatch(/widgets|admin/);
   const state = await ok(plane.api('GET', `/api/v1/namespaces/${NAMESPACE}/configmaps`));
@@ -119,7 +120,7 @@ test('a dry run leaves nothing, and counts go on across a restart', async () => 
   });
 });
 
-test('a used token and a downgrade each get an Event, and neither is in the history', async () => {
+test('a used token and a downgrade each get an Event, and the history tells of the token', async () => {
   const { next, name } = await lossyUpdate({ 'helm.sh/chart': 'w-2.0.0' }, { 'helm.sh/chart': 'w-1.0.0' });
   const command = /kubectl (annotate .*)/.exec((await updateCrd(plane, next)).body.message)![1]!;
   await succeed(plane.kubectl(command.split(' ')));
@@ -128,7 +129,11 @@ test('a used token and a downgrade each get an Event, and neither is in the hist
     expect(await reasonsOn(name)).toEqual(['AllowedByToken', 'Denied', 'Downgrade']),
   );
   expect(await findings('field-removed', 'allowed_by_token')).toBe(1);
-  await eventually(async () => expect(await entriesOn(name)).toMatchObject([{ count: 1 }]));
+  await eventually(async () =>
+    expect(await entriesOn(name)).toMatchObject([
+      { count: 1, allowed: 1, passages: [{ by: 'token', user: 'admin' }] },
+    ]),
+  );
 });
 
 test('the exceptions from an audit let the same changes through in enforce mode, and no others', async () => {
@@ -156,7 +161,7 @@ test('the exceptions from an audit let the same changes through in enforce mode,
   const other = testCrd({ group: live.spec.group, spec: objectOf({ color: 'string' }) });
   expect((await updateCrd(plane, other)).status).toBe(403);
   await ok(updateCrd(plane, next));
-  await ok(plane.api('DELETE', crdPath(doomed)));
+  expect((await plane.api('DELETE', crdPath(doomed))).status).toBe(403);
 });
 
 describe('state that cannot be used', () => {

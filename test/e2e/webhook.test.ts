@@ -165,7 +165,8 @@ describe.concurrent('a deletion', () => {
     await Promise.all(names.map(terminate));
     expect((await plane.api('DELETE', crdPath(crd))).body.message).toContain('1 object (default/z)');
     await terminate('z');
-    expect(await plane.api('DELETE', crdPath(crd))).toMatchObject({ status: 200, warnings: [] });
+    const { status, warnings } = await plane.api('DELETE', crdPath(crd));
+    expect([status, warnings[0]]).toEqual([200, expect.stringContaining('wait for their finalizers')]);
   });
 
   test('straight after the creation passes', async () => {

@@ -1,5 +1,7 @@
 import { describe, expect, test } from 'vitest';
-import { withoutFluxTriggers, denialMessage, warnings } from '../../src/report/admission.ts';
+import { withoutFluxTriggers } from '../../src/report/reply/flux.ts';
+import { denialMessage } from '../../src/report/reply/denial.ts';
+import { warnings } from '../../src/report/reply/warnings.ts';
 import { waive } from '../../src/review/verdict.ts';
 import { objectOf, testCrd, testObject } from '../harness/fixtures.ts';
 import { verdictOn } from '../harness/in-process.ts';

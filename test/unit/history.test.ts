@@ -2,16 +2,17 @@ import { setImmediate } from 'node:timers/promises';
 import fc from 'fast-check';
 import { CORE_SCHEMA } from 'js-yaml';
 import { expect, test } from 'vitest';
-import { HISTORY } from '../../src/features/history/format.ts';
-import { parseDocuments } from '../../src/sources/yaml.ts';
-import { parsePolicy } from '../../src/policy/parse.ts';
-import { rulingFor } from '../../src/policy/policy.ts';
+import { StateDocument } from '../../src/cluster/state.ts';
 import { bounded, MAX_HISTORY_BYTES } from '../../src/features/history/bound.ts';
 import { exceptionsFor, renderExceptions } from '../../src/features/history/exceptions.ts';
+import { HISTORY } from '../../src/features/history/format.ts';
 import { addToHistory, entryFor } from '../../src/features/history/record.ts';
 import { renderHistory } from '../../src/features/history/render.ts';
+import { parsePolicy } from '../../src/policy/parse.ts';
+import { rulingFor } from '../../src/policy/policy.ts';
 import { fieldRemoved } from '../../src/rules/field-removed.ts';
 import { formatPath, ITEMS, ROOT } from '../../src/schema/path.ts';
+import { parseDocuments } from '../../src/sources/yaml.ts';
 
 const finding = (path) => ({ rule: fieldRemoved, version: 'v1', path, message: { key: 'pruned' } });
 const range = (length, make) => Array.from({ length }, (_, index) => make(index));
@@ -130,4 +131,34 @@ test.each(['text', 'json', 'markdown'] as const)("a stranger's words stay text i
   expect(output).toContain('# Title');
   expect(output).not.toContain('\x1b');
   expect(output).not.toMatch(/^\s*# Title/m);
+});
+
+test('a history that the first release stored opens whole', async () => {
+  const time = '2030-01-01T00:00:00.000Z';
+  const entry = {
+    crd: 'w.io',
+    rule: 'field-removed',
+    version: 'v1',
+    path: '.spec.a',
+    users: ['alice'],
+    denied: 2,
+    wouldDeny: 0,
+    firstSeen: time,
+    lastSeen: time,
+    objects: 3,
+  };
+  const state = JSON.stringify({
+    entries: [{ ...entry, summary: 'would be pruned' }],
+    pauses: [],
+    dropped: 1,
+  });
+  const client: any = { find: async () => ({ data: { version: '1', state } }) };
+  const history = await new StateDocument(client, 'guard', HISTORY).read();
+  expect(history).toMatchObject({ entries: [entry], dropped: 1 });
+  expect(renderHistory(history, 'text', (_, words) => words)).toContain(
+    '.spec.a: would be pruned; 3 objects affected; denied 2 times',
+  );
+  expect((await deny(history, 'w.io', ['.spec.a'])).entries).toMatchObject([
+    { denied: 3, message: { key: 'pruned' } },
+  ]);
 });

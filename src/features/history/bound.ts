@@ -1,5 +1,6 @@
+import { groupBy } from '../../util/group-by.ts';
 import { Pacer } from '../../util/pacer.ts';
-import { lineage } from './paths.ts';
+import { lineage } from '../../report/paths.ts';
 import { combine, latestFirst } from './record.ts';
 import type { History, HistoryEntry } from './types.ts';
 
@@ -75,14 +76,4 @@ async function fold(group: HistoryEntry[], limit: number, pacer: Pacer): Promise
     }
   }
   return [...lineages.keys()];
-}
-
-/** `Map.groupBy`, which Node 20 lacks. */
-export function groupBy<T>(items: T[], keyOf: (item: T) => string): Map<string, T[]> {
-  const groups = new Map<string, T[]>();
-  for (const item of items) {
-    const key = keyOf(item);
-    if (!groups.get(key)?.push(item)) groups.set(key, [item]);
-  }
-  return groups;
 }

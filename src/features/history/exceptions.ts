@@ -1,21 +1,21 @@
-import { RULES } from '../../rules/index.ts';
+import { canBeExcepted, exceptionAsYaml, type PrintedException } from '../../report/exceptions.ts';
+import { lineage } from '../../report/paths.ts';
 import type { Format } from '../../report/render.ts';
+import { groupBy } from '../../util/group-by.ts';
 import { plain } from '../../util/text.ts';
-import { groupBy } from './bound.ts';
-import { lineage } from './paths.ts';
 import { combine } from './record.ts';
 import type { HistoryEntry } from './types.ts';
 
-interface PrintedException {
-  crd: string;
-  rule: string;
-  path?: string;
-  reason: string;
-}
-
-/** A policy that names any other rule, such as `internal-error`, is refused whole. */
-export function canBeExcepted({ rule }: HistoryEntry): boolean {
-  return RULES.some(({ id }) => id === rule);
+/** Those that were denied or would have been, split by whether an exception may be generated for them. */
+export function splitByExceptable(entries: HistoryEntry[]): {
+  exceptable: HistoryEntry[];
+  others: HistoryEntry[];
+} {
+  const blocked = entries.filter(({ denied, wouldDeny }) => denied + wouldDeny > 0);
+  return {
+    exceptable: blocked.filter(({ rule }) => canBeExcepted(rule)),
+    others: blocked.filter(({ rule }) => !canBeExcepted(rule)),
+  };
 }
 
 /** The fewest exceptions that cover every entry, and no CRD, rule or path besides. */
@@ -39,24 +39,21 @@ export function exceptionsFor(entries: HistoryEntry[]): PrintedException[] {
     });
 }
 
-/** A whole policy file. */
-export function renderExceptions(entries: HistoryEntry[], format: Format): string {
-  const exceptions = exceptionsFor(entries.filter(canBeExcepted));
-  const lines =
-    format === 'json'
-      ? JSON.stringify({ version: 1, exceptions }, undefined, 2).split('\n')
-      : [
-          'version: 1',
-          exceptions.length > 0 ? 'exceptions:' : 'exceptions: []',
-          ...exceptions.flatMap(toYaml),
-        ];
-  // All text is inside JSON strings, where YAML reads the escapes that `plain` writes.
-  const text = lines.map(plain).join('\n');
+/** A whole policy file, or chart values that hold it. */
+export function renderExceptions(entries: HistoryEntry[], format: Format, asValues = false): string {
+  const exceptions = exceptionsFor(splitByExceptable(entries).exceptable);
+  if (format === 'json') {
+    const policy = { version: 1, exceptions };
+    return `${JSON.stringify(asValues ? { policy } : policy, undefined, 2)
+      .split('\n')
+      .map(plain)
+      .join('\n')}\n`;
+  }
+  const lines = [
+    'version: 1',
+    exceptions.length > 0 ? 'exceptions:' : 'exceptions: []',
+    ...exceptions.flatMap(exceptionAsYaml),
+  ];
+  const text = (asValues ? ['policy:', ...lines.map((line) => `  ${line}`)] : lines).join('\n');
   return format === 'markdown' ? `\`\`\`yaml\n${text}\n\`\`\`\n` : `${text}\n`;
-}
-
-function toYaml(exception: PrintedException): string[] {
-  return Object.entries(exception)
-    .filter(([, value]) => value !== undefined)
-    .map(([key, value], index) => `  ${index === 0 ? '-' : ' '} ${key}: ${JSON.stringify(value)}`);
 }

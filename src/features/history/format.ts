@@ -25,7 +25,16 @@ const ENTRY = object(
     firstSeen: TIME,
     lastSeen: TIME,
   },
-  { version: STRING, path: STRING, folded: COUNT, objects: COUNT },
+  {
+    version: STRING,
+    path: STRING,
+    folded: COUNT,
+    objects: COUNT,
+    allowed: COUNT,
+    reported: COUNT,
+    snapshot: STRING,
+    passages: listOf(object({ by: STRING, user: STRING, time: TIME }, { snapshot: STRING })),
+  },
 );
 const PAUSE = object(
   { crd: STRING, until: STRING, reason: STRING, allowDeletion: { type: 'boolean' }, since: TIME },

@@ -1,12 +1,13 @@
 import { type Pause, pauseKey } from '../../policy/pause.ts';
-import type { Judgement } from '../../review/verdict.ts';
+import { lineage, MAX_PATH } from '../../report/paths.ts';
+import { type Judgement, wouldDeny } from '../../review/verdict.ts';
 import type { Message } from '../../rules/messages/index.ts';
 import type { Repeated } from '../../util/batch.ts';
+import { groupBy } from '../../util/group-by.ts';
 import { isObject } from '../../util/json.ts';
 import { Pacer } from '../../util/pacer.ts';
 import { clip } from '../../util/text.ts';
-import { lineage, MAX_PATH } from './paths.ts';
-import type { History, HistoryEntry, PauseEntry } from './types.ts';
+import type { History, HistoryEntry, Passage, PauseEntry } from './types.ts';
 
 type UndatedEntry = Omit<HistoryEntry, 'firstSeen' | 'lastSeen'>;
 
@@ -14,10 +15,32 @@ type UndatedEntry = Omit<HistoryEntry, 'firstSeen' | 'lastSeen'>;
 export type Happening = { findings: UndatedEntry[] } | { pause: Pause; hasEnded: boolean };
 
 const MAX_PARAMETER = 120;
+const MAX_PASSAGES = 3;
 const MAX_USERS = 3;
 const MAX_PAUSES = 50;
 
-export function entryFor(crd: string, user: string, { finding, action, evidence }: Judgement): UndatedEntry {
+/** How a finding came to be recorded. */
+export interface Occasion {
+  /** Whether the change went ahead. */
+  hasPassed?: boolean;
+  /** Whether the guard found it by itself, with no request. */
+  isReport?: boolean;
+  snapshot?: string;
+}
+
+export function entryFor(
+  crd: string,
+  user: string,
+  judgement: Judgement,
+  { hasPassed, isReport, snapshot }: Occasion = {},
+): UndatedEntry {
+  const { finding, action, evidence, waiver } = judgement;
+  const passage: Passage = {
+    by: waiver?.by ?? 'policy',
+    user: clip(user, 200),
+    time: new Date().toISOString(),
+    snapshot,
+  };
   const { rule, version, path, message } = finding;
   const isTooLong = path !== undefined && path.length > MAX_PATH;
   return {
@@ -29,7 +52,11 @@ export function entryFor(crd: string, user: string, { finding, action, evidence 
     message: shortened(message) as Message,
     users: [clip(user, 200)],
     denied: Number(action === 'deny'),
-    wouldDeny: Number(action !== 'deny'),
+    wouldDeny: Number(wouldDeny(judgement)),
+    allowed: hasPassed && !wouldDeny(judgement) ? 1 : undefined,
+    reported: isReport ? 1 : undefined,
+    passages: hasPassed ? [passage] : undefined,
+    snapshot,
     objects: evidence && objectsAffected(evidence, finding.probe?.stopsEarly),
   };
 }
@@ -71,10 +98,11 @@ export async function addToHistory(history: History, happenings: Repeated<Happen
     // Findings of one review that share an entry count once.
     const shares = new Map<string, HistoryEntry[]>();
     for (const found of value.findings) {
-      const [denied, wouldDeny] = [found.denied * count, found.wouldDeny * count];
       const key = foldedKeys(found).find((candidate) => entries.has(candidate)) ?? keyOf(found);
       if (!shares.has(key)) shares.set(key, []);
-      shares.get(key)?.push({ ...found, denied, wouldDeny, firstSeen, lastSeen });
+      shares
+        .get(key)
+        ?.push({ ...found, ...counts((name) => (found[name] ?? 0) * count), firstSeen, lastSeen });
       if (pacer.isDue()) await pacer.rest();
     }
     for (const [key, share] of shares) {
@@ -98,11 +126,31 @@ export function combine(entries: HistoryEntry[]): HistoryEntry {
   return entries.toSorted(latestFirst).reduce((latest, other) => ({
     ...latest,
     users: [...new Set([...latest.users, ...other.users])].slice(0, MAX_USERS),
-    denied: Math.max(latest.denied, other.denied),
-    wouldDeny: Math.max(latest.wouldDeny, other.wouldDeny),
+    ...counts((name) => Math.max(latest[name] ?? 0, other[name] ?? 0)),
+    passages: latestPassages([...(latest.passages ?? []), ...(other.passages ?? [])]),
+    snapshot: latest.snapshot ?? other.snapshot,
     firstSeen: other.firstSeen < latest.firstSeen ? other.firstSeen : latest.firstSeen,
     objects: other.objects === undefined ? latest.objects : Math.max(latest.objects ?? 0, other.objects),
   }));
+}
+
+type Counts = Pick<HistoryEntry, 'denied' | 'wouldDeny' | 'allowed' | 'reported'>;
+
+/** The rarer counts are left out at zero, which saves room. */
+function counts(of: (name: keyof Counts) => number): Counts {
+  return {
+    denied: of('denied'),
+    wouldDeny: of('wouldDeny'),
+    allowed: of('allowed') || undefined,
+    reported: of('reported') || undefined,
+  };
+}
+
+function latestPassages(latestFirst: Passage[]): Passage[] | undefined {
+  const groups = groupBy(latestFirst, ({ by, user, snapshot }) => `${by} ${user} ${snapshot}`);
+  return groups.size > 0
+    ? [...groups.values()].map(([latest]) => latest as Passage).slice(0, MAX_PASSAGES)
+    : undefined;
 }
 
 function accumulate(known: HistoryEntry, added: HistoryEntry): HistoryEntry {
@@ -113,8 +161,7 @@ function accumulate(known: HistoryEntry, added: HistoryEntry): HistoryEntry {
     path: known.path,
     folded: added.folded,
     objects: latest.objects,
-    denied: known.denied + added.denied,
-    wouldDeny: known.wouldDeny + added.wouldDeny,
+    ...counts((name) => (known[name] ?? 0) + (added[name] ?? 0)),
   };
 }
 

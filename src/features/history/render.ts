@@ -4,9 +4,10 @@ import { keyAndParams } from '../../report/report.ts';
 import type { Report, ReportFinding } from '../../report/types.ts';
 import { word } from '../../report/wording/index.ts';
 import { ruleAdvice } from '../../report/wording/rule-advice.ts';
+import { shellWord } from '../../util/shell.ts';
 import { count, plain } from '../../util/text.ts';
 import { latestFirst } from './record.ts';
-import type { History, HistoryEntry, PauseEntry } from './types.ts';
+import type { History, HistoryEntry, Passage, PauseEntry } from './types.ts';
 
 /** The history as a report like any other, the latest first, followed by the pauses. */
 export function renderHistory({ entries, pauses, dropped }: History, format: Format, paint: Paint): string {
@@ -32,7 +33,7 @@ export function renderHistory({ entries, pauses, dropped }: History, format: For
 
 function toFinding(entry: HistoryEntry): ReportFinding & Record<string, unknown> {
   const { crd, rule, version = null, path = null, objects = null, denied, wouldDeny } = entry;
-  const { users, firstSeen, lastSeen, folded } = entry;
+  const { users, firstSeen, lastSeen, folded, allowed = 0, passages = [], snapshot = null } = entry;
   return {
     rule,
     action: denied > 0 ? 'deny' : 'warn',
@@ -41,10 +42,13 @@ function toFinding(entry: HistoryEntry): ReportFinding & Record<string, unknown>
     path,
     ...keyAndParams(entry.message),
     message: plain(describeEntry(entry)),
-    advice: ruleAdvice(rule),
+    advice: snapshot ? `To undo a loss: crd-guard restore ${shellWord(plain(snapshot))}` : ruleAdvice(rule),
     count: denied + wouldDeny,
     denied,
     wouldDeny,
+    allowed,
+    passages,
+    snapshot,
     users,
     firstSeen,
     lastSeen,
@@ -54,16 +58,39 @@ function toFinding(entry: HistoryEntry): ReportFinding & Record<string, unknown>
 }
 
 function describeEntry(entry: HistoryEntry): string {
-  const { folded, objects, denied, wouldDeny, users } = entry;
+  const { folded, objects, denied, wouldDeny, allowed, reported, users, passages = [], snapshot } = entry;
   const summary = word(entry.message);
   const what = folded ? `${count(folded, 'finding')} or more under here, such as: ${summary}` : summary;
   const harm = objects === undefined ? 'objects not counted' : `${count(objects, 'object')} affected`;
   const outcomes = [
     denied > 0 && `denied ${count(denied, 'time')}`,
     wouldDeny > 0 && `would have been denied ${count(wouldDeny, 'time')}`,
+    allowed && `allowed ${count(allowed, 'time')}`,
+    reported && `found afterwards ${count(reported, 'time')}`,
   ].filter(Boolean);
   const when = `first ${toSeconds(entry.firstSeen)}, last ${toSeconds(entry.lastSeen)}`;
-  return `${what}; ${harm}; ${outcomes.join(' and ')} for ${users.join(', ')}; ${when}`;
+  const saved =
+    snapshot && !passages.some((passage) => passage.snapshot === snapshot) ? [`snapshot ${snapshot}`] : [];
+  return [
+    what,
+    harm,
+    `${outcomes.join(' and ')} for ${users.join(', ')}`,
+    ...passages.map(describePassage),
+    ...saved,
+    when,
+  ].join('; ');
+}
+
+const WAYS = {
+  token: 'a token',
+  exception: 'an exception',
+  pause: 'a pause',
+  audit: 'audit mode',
+  policy: 'the policy',
+};
+
+function describePassage({ by, user, time, snapshot }: Passage): string {
+  return `let through by ${WAYS[by] ?? by} for ${user} at ${toSeconds(time)}${snapshot ? `, snapshot ${snapshot}` : ''}`;
 }
 
 function pauseLine(pause: PauseEntry): string {

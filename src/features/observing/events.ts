@@ -1,7 +1,8 @@
 import { type Announcement, crdReference } from '../../admission/announcement.ts';
 import type { Decision, Feature, GuardContext } from '../../admission/feature.ts';
-import { digest } from '../../report/admission.ts';
-import { isDenied, type Judgement, type Verdict, wouldDeny } from '../../review/verdict.ts';
+import { collectorAdvice, isGarbageCollector } from '../../report/reply/deletion-advice.ts';
+import { digest } from '../../report/reply/digest.ts';
+import { isDenied, type Judgement, type Verdict, withoutPreviews, wouldDeny } from '../../review/verdict.ts';
 import { canonicalJson, isObject } from '../../util/json.ts';
 import { clip } from '../../util/text.ts';
 import { eventName, eventWriter } from './write-event.ts';
@@ -22,6 +23,13 @@ const TOKEN: Kind = {
   lead: 'Allowed by token',
   pick: ({ waiver }) => waiver?.by === 'token',
 };
+const POLICY: Kind = {
+  reason: 'AllowedByPolicy',
+  lead: 'Allowed by policy',
+  pick: ({ waiver, evidence }) => waiver?.by === 'exception' && Boolean(evidence?.affected),
+};
+/** For a snapshot that no other Event of the decision tells of. */
+const SAVED: Kind = { reason: 'Saved', lead: 'Saved', pick: () => true };
 /** A denied downgrade did not happen, so it is part of the denial's Event and has none of its own. */
 const DENIED: Kind = {
   reason: 'Denied',
@@ -54,13 +62,14 @@ export function events(context: GuardContext): Feature {
       const text = `could not judge this request: ${clip(failure, 400)}`;
       record(request.name, uidOf(request.oldObject), kind, text, () => text);
     }
-    for (const verdict of verdicts) {
-      for (const kind of kindsFor(verdict, outcome)) {
-        const picked = verdict.judgements.filter(kind.pick);
-        if (picked.length === 0) continue;
-        const { name, uid } = verdict.crd.metadata;
-        record(name, uid, kind, identify(picked), () =>
-          [digest([verdict], kind.pick), ...(verdict.notes ?? [])].join(' | '),
+    for (const verdict of withoutPreviews(verdicts)) {
+      const { crd, judgements, snapshot, notes = [] } = verdict;
+      if (judgements.length === 0 && !snapshot) continue;
+      const kinds = kindsFor(verdict, outcome).filter(({ pick }) => judgements.some(pick));
+      const advice = isGarbageCollector(request.userInfo) && isDenied(verdict) ? [collectorAdvice(crd)] : [];
+      for (const kind of kinds.length === 0 && snapshot ? [SAVED] : kinds) {
+        record(crd.metadata.name, crd.metadata.uid, kind, identify(judgements.filter(kind.pick)), () =>
+          [digest([withoutNames(verdict)], kind.pick), ...advice, ...notes].filter(Boolean).join(' | '),
         );
       }
     }
@@ -77,10 +86,19 @@ export function events(context: GuardContext): Feature {
   return { observe, onAnnouncement, stop: () => recorder.stop() };
 }
 
+/** Events lie in the namespace `default`, whose readers must not learn what other namespaces hold. */
+function withoutNames(verdict: Verdict): Verdict {
+  const judgements = verdict.judgements.map(({ evidence, ...judgement }) => ({
+    ...judgement,
+    evidence: evidence && { ...evidence, objects: [] },
+  }));
+  return { ...verdict, judgements };
+}
+
 function kindsFor(verdict: Verdict, outcome: Decision['outcome']): Kind[] {
   if (isDenied(verdict)) return [DENIED];
   // Where another CRD stops the release, this one's token is not spent.
-  return outcome === 'denied' ? [DOWNGRADE, STALE] : [WOULD_DENY, TOKEN, DOWNGRADE, STALE];
+  return outcome === 'denied' ? [DOWNGRADE, STALE] : [WOULD_DENY, TOKEN, POLICY, DOWNGRADE, STALE];
 }
 
 /** Leaves out the evidence, and the order that it gives, since objects come and go between retries. */

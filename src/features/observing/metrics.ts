@@ -1,6 +1,6 @@
 import { Counter, Gauge, Histogram, type Registry } from 'prom-client';
 import type { BlindCause } from '../../review/objects.ts';
-import { type Judgement, wouldDeny } from '../../review/verdict.ts';
+import { type Judgement, withoutPreviews, wouldDeny } from '../../review/verdict.ts';
 import { RULES } from '../../rules/index.ts';
 import type { Decision, Feature, GuardContext } from '../../admission/feature.ts';
 
@@ -42,7 +42,7 @@ export function metrics({ registry }: GuardContext): Feature {
     reviews.inc({ endpoint, verdict: VERDICTS[verdict] });
     duration.observe({ endpoint }, durationMs / 1000);
     const causes = new Set<BlindCause>();
-    for (const judgement of verdicts.flatMap(({ judgements }) => judgements)) {
+    for (const judgement of withoutPreviews(verdicts).flatMap(({ judgements }) => judgements)) {
       if (judgement.evidence?.blind) causes.add(judgement.evidence.blind.kind);
       const outcome = outcomeOf(judgement);
       // Flux tries a dry run first and stops if it is denied, so there that denial is the only sign.

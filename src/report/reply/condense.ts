@@ -1,6 +1,6 @@
-import type { Judgement } from '../review/verdict.ts';
-import { describeJudgement, describeWaiver } from './describe.ts';
-import { clip, count } from '../util/text.ts';
+import type { Judgement } from '../../review/verdict.ts';
+import { describeJudgement, withWaiver } from '../describe.ts';
+import { clip, count } from '../../util/text.ts';
 
 /** A judgement with what its line starts with, such as the CRD's name. */
 export interface Entry {
@@ -43,8 +43,8 @@ export function condense(entries: Entry[], budget: number): string[] {
   return squeeze([...kinds.values()], lineOf, budget);
 }
 
-function lead({ prefix, judgement: { waiver } }: Entry): string {
-  return waiver ? `${prefix}${describeWaiver(waiver)}: ` : prefix;
+function lead({ prefix, judgement }: Entry): string {
+  return prefix + withWaiver(judgement, '');
 }
 
 function remainder(rest: Entry[]): string {
