@@ -10,8 +10,9 @@ permissions:
   contents: read
 
 jobs:
+  # The corpus suite's data is not in the repository, and the benchmark needs a quiet machine. Neither runs here.
   test:
-    name: Node ${{ matrix.node }}, Kubernetes ${{ matrix.kubernetes }}
+    name: Unit and e2e, no corpus (Node ${{ matrix.node }}, Kubernetes ${{ matrix.kubernetes }})
     runs-on: ubuntu-latest
     timeout-minutes: 45
     strategy:

@@ -6,7 +6,7 @@ import manifest from '../../package.json' with { type: 'json' };
 import { BUILT_IN_GROUPS } from '../../src/cluster/reader-role.ts';
 import policySchema from '../../src/policy/policy.schema.json' with { type: 'json' };
 import { CHART } from '../harness/chart.ts';
-import { clusterAt, loopbackCertificate, run, succeed, tempDir } from '../harness/index.ts';
+import { clusterAt, findPromtool, loopbackCertificate, run, succeed, tempDir } from '../harness/index.ts';
 
 const home = tempDir().path;
 const { helm } = clusterAt(join(home, 'no-cluster'), home);
@@ -124,9 +124,9 @@ test("the chart's copies of the policy schema, the built-in groups and the versi
   expect(load(read('Chart.yaml')).appVersion).toBe(manifest.version);
 });
 
-const hasPromtool = (await run('promtool', ['--version'])).code === 0;
+const promtool = findPromtool();
 
-test.runIf(hasPromtool)(
+test.runIf(promtool || process.env.CI === 'true')(
   'each alert fires on its own signal, also on the first sample of a counter',
   async () => {
     const { spec } = find(await render(3, EVERYTHING), 'PrometheusRule');
@@ -162,6 +162,6 @@ test.runIf(hasPromtool)(
     });
     writeFileSync(join(home, 'rules.yaml'), JSON.stringify(spec));
     writeFileSync(join(home, 'tests.yaml'), JSON.stringify({ rule_files: ['rules.yaml'], tests }));
-    await succeed(run('promtool', ['test', 'rules', join(home, 'tests.yaml')]));
+    await succeed(run(promtool ?? 'promtool', ['test', 'rules', join(home, 'tests.yaml')]));
   },
 );

@@ -36,7 +36,6 @@ const helm = (major: number): Tool => ({
 
 const TOOLS = {
   etcd: { file: 'etcd', versionArgs: ['--version'], version: /Version: 3\./, condaPackage: 'etcd' },
-  etcdctl: { file: 'etcdctl', versionArgs: ['version'], version: /version: 3\./, condaPackage: 'etcd' },
   'kube-apiserver': server('kube-apiserver'),
   'kube-controller-manager': server('kube-controller-manager'),
   kubectl: {
@@ -54,8 +53,8 @@ export type ToolName = keyof typeof TOOLS;
 
 export const CONTROL_PLANE_TOOLS: ToolName[] = [
   'etcd',
-  'etcdctl',
   'kube-apiserver',
+  'kube-controller-manager',
   'kubectl',
   'helm3',
   'helm4',
@@ -97,6 +96,10 @@ async function install(installer: string, tool: Tool) {
     staging.remove();
   }
 }
+
+/** From PATH, or from where `.ci/install-promtool` puts it. */
+export const findPromtool = () =>
+  [...pathDirs(), join(TOOLS_DIR, 'promtool', 'bin')].map((dir) => join(dir, 'promtool')).find(existsSync);
 
 function howToGet(names: ToolName[]): string {
   return (
