@@ -1,12 +1,16 @@
-import { writeFileSync } from 'node:fs';
-import { join } from 'node:path';
-import { afterAll, expect, test } from 'vitest';
+import { expect, test } from 'vitest';
+import { diff } from '../../src/index.ts';
+import { crdsIn } from '../../src/sources/crds.ts';
 import { readCorpus, readJsonLines } from '../harness/corpus.ts';
-import { runCli, tempDir } from '../harness/index.ts';
 
 const steps = readJsonLines('corpus/pruned.jsonl');
-const dir = tempDir();
-afterAll(() => dir.remove());
+
+// Reading YAML is most of the work, and each release is in up to four steps.
+const releases = new Map<string, object[]>();
+function crdsOf(name: string) {
+  if (!releases.has(name)) releases.set(name, [...crdsIn([{ name, text: readCorpus(name) }]).values()]);
+  return releases.get(name)!;
+}
 
 test('the corpus has steps that prune and steps that do not', () => {
   const prunes = (step) => Object.values(step.pruned).flat().length > 0;
@@ -14,10 +18,7 @@ test('the corpus has steps that prune and steps that do not', () => {
 });
 
 test.each(steps)('diff names the paths that the API server prunes from $old to $new', async (step) => {
-  const newFile = join(dir.path, 'new.yaml');
-  writeFileSync(newFile, readCorpus(step.new));
-  const { stdout } = await runCli(['diff', '-', newFile, '-o', 'json'], { input: readCorpus(step.old) });
-  const { findings } = JSON.parse(stdout);
+  const { findings } = await diff(crdsOf(step.old), crdsOf(step.new));
 
   for (const [key, paths] of Object.entries<string[]>(step.pruned)) {
     const found = findings

@@ -42,6 +42,17 @@ function single(crd: any, version: string) {
   };
 }
 
+/** Descriptions are most of a CRD's size, and of the API server's time, and change nothing for objects. */
+function withoutDescriptions(node: any): any {
+  if (Array.isArray(node)) return node.map(withoutDescriptions);
+  if (typeof node !== 'object' || node === null) return node;
+  return Object.fromEntries(
+    Object.entries(node)
+      .filter(([key, value]) => key !== 'description' || typeof value !== 'string')
+      .map(([key, value]) => [key, key === 'default' || key === 'enum' ? value : withoutDescriptions(value)]),
+  );
+}
+
 async function created(crd: any, { metadata, apiVersion: _apiVersion, ...content }: any) {
   const object = {
     ...content,
@@ -55,13 +66,26 @@ const content = ({ apiVersion: _apiVersion, metadata: _metadata, ...rest }: any)
 
 async function contradictions(releases: any[], version: string, samples: any[]) {
   const crds = releases.map((crd) => crd && single(crd, version));
+  // Releases that differ only in descriptions share one CRD in the cluster. The guard sees each one whole.
+  const installed = new Map<string, any>();
   for (const [index, crd] of crds.entries()) {
-    const reply = crd && (await plane.api('POST', CRDS, crd));
-    // Some old releases are no longer valid on today's API server.
-    if (reply?.status === 422) crds[index] = undefined;
-    else if (reply) await ok(reply);
+    if (!crd) continue;
+    const lean = withoutDescriptions(crd);
+    const key = JSON.stringify({ ...lean.spec, group: undefined });
+    if (!installed.has(key)) {
+      const reply = await plane.api('POST', CRDS, lean);
+      // Some old releases are no longer valid on today's API server.
+      installed.set(key, reply.status === 422 ? undefined : await ok(reply));
+    }
+    const live = installed.get(key);
+    crds[index] = live && {
+      ...crd,
+      metadata: { name: live.metadata.name },
+      spec: { ...crd.spec, group: live.spec.group },
+    };
   }
-  for (const crd of crds.filter(Boolean)) await waitUntilServed(plane, crd);
+  const accepted = [...installed.values()].filter(Boolean);
+  for (const crd of accepted) await waitUntilServed(plane, crd);
   const steps = crds.slice(1).flatMap((crd, index) =>
     crd && crds[index]
       ? [
@@ -90,7 +114,7 @@ async function contradictions(releases: any[], version: string, samples: any[]) 
     }),
   );
   const found = (await Promise.all(checks)).flat();
-  for (const crd of crds.filter(Boolean)) await ok(plane.api('DELETE', `${CRDS}/${crd.metadata.name}`));
+  for (const crd of accepted) await ok(plane.api('DELETE', `${CRDS}/${crd.metadata.name}`));
   return found;
 }
 
