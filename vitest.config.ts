@@ -9,6 +9,12 @@ if (problem && process.env.CI === 'true') {
   throw new Error(`Under CI=true the tests on a real API server must run. ${problem}`);
 }
 
+// The suite is short of CPU, not memory. These make every Go program collect garbage less often and spare it
+// threads that spin, and keep every Node process from loading certificates that loopback has no use for.
+process.env.GOGC ??= '400';
+process.env.GOMAXPROCS ??= '1';
+delete process.env.NODE_EXTRA_CA_CERTS;
+
 const names = process.env.CRD_GUARD_TEST_DATA ? ['unit', 'e2e', 'corpus'] : ['unit', 'e2e'];
 
 function needsTools(file: string): boolean {
@@ -33,8 +39,9 @@ if (problem) {
 
 export default defineConfig({
   test: {
-    // Each end-to-end file runs an etcd and an API server of its own.
-    maxWorkers: 2,
+    globalSetup: ['test/harness/pool.ts'],
+    // End-to-end tests spend much of their time waiting, so more files run than there are cores.
+    maxWorkers: 5,
     projects: names.map((name) => {
       const timeout = name === 'unit' ? 60_000 : 300_000;
       return {

@@ -52,7 +52,7 @@ test('2,000 reviews pass through a rolling restart and rotations of leaf and CA'
   expect(certificatesIn(first['ca-bundle.crt'])).toEqual([first['ca.crt']]);
   for (const replica of replicas) expect(isSignedBy(await served(replica), first['ca.crt'])).toBe(true);
 
-  const traffic = sendReviews(plane, await installUsedCrd(plane), { lanes: 3 });
+  const traffic = sendReviews(plane, await installUsedCrd(plane), { lanes: 3, intervalMs: 50 });
   const leaves = new Set([first['tls.crt']]);
   const collectLeaves = async () => leaves.add((await identity())['tls.crt']);
   for (const old of replicas.splice(0)) {

@@ -22,7 +22,7 @@ test.each([3, 4])(
     const values = { commonLabels: { team: 'platform' } };
     release = await installChart(plane, { helm, values });
     await release.startReplica();
-    const traffic = sendReviews(plane, await installUsedCrd(plane), { lanes: 1, pauseMs: 50 });
+    const traffic = sendReviews(plane, await installUsedCrd(plane), { lanes: 1, intervalMs: 60 });
     const maintained = async () => ({
       calls: (await release.webhooks()).slice(0, 2).map(({ clientConfig }) => clientConfig),
       rules: (await ok(plane.api('GET', READER_ROLE))).rules,

@@ -1,6 +1,7 @@
-import { existsSync } from 'node:fs';
+import { existsSync, readFileSync } from 'node:fs';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import {
+  crdPath,
   createObject,
   CRDS,
   eventually,
@@ -20,6 +21,7 @@ import {
   webhookRule,
   type ControlPlane,
 } from '../harness/index.ts';
+import { prepareReset } from '../harness/reset.ts';
 
 let plane: ControlPlane;
 beforeAll(async () => {
@@ -101,8 +103,24 @@ test('a failed start quotes the cause', async () => {
   await expect(startControlPlane({ apiServerArgs: ['--no-such-flag'] })).rejects.toThrow(/no-such-flag/);
 });
 
-test('stopping ends the server and removes its folder', async () => {
-  await plane.stop();
-  expect(existsSync(plane.dir)).toBe(false);
-  await expect(plane.api('GET', '/readyz')).rejects.toThrow(/ECONNREFUSED/);
+test('a plane is reset past webhooks and finalizers, and stopping ends one that is not shared', async () => {
+  const own = await startControlPlane({ shared: false });
+  const adminToken = JSON.parse(readFileSync(own.kubeconfig, 'utf8')).users[0].user.token;
+  const reset = await prepareReset({ ...own, adminToken });
+  const crd = await installCrd(own, testCrd());
+  await createObject(own, crd, 'a');
+  await ok(own.api('PATCH', objectPath(crd, 'a'), { metadata: { finalizers: ['example.com/hold'] } }));
+  const rules = [webhookRule('apiextensions.k8s.io', 'customresourcedefinitions', ['CREATE', 'DELETE'])];
+  await startAdmissionWebhook(own, { rules }, () => ({ allowed: false }));
+
+  expect(await reset()).toBe(true);
+  expect((await own.api('GET', crdPath(crd))).status).toBe(404);
+  await installCrd(own, testCrd({ group: crd.spec.group }));
+  expect((await ok(own.api('GET', objectPath(crd)))).items).toEqual([]);
+  await ok(own.api('PATCH', '/api/v1/namespaces/default', { metadata: { labels: { changed: 'yes' } } }));
+  expect(await reset()).toBe(false);
+
+  await own.stop();
+  expect(existsSync(own.dir)).toBe(false);
+  await expect(own.api('GET', '/readyz')).rejects.toThrow(/ECONNREFUSED/);
 });

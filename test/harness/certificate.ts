@@ -1,5 +1,5 @@
 import { generateKeyPairSync } from 'node:crypto';
-import { writeFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import forge from 'node-forge';
 
@@ -33,9 +33,11 @@ function selfSign() {
   return { cert: forge.pki.certificateToPem(cert), key };
 }
 
-/** A certificate for 127.0.0.1 and localhost that is its own CA, as PEM. One for the whole process. */
+/** A certificate for 127.0.0.1 and localhost that is its own CA, as PEM. One for the whole run. */
 export function loopbackCertificate() {
-  return (shared ??= selfSign());
+  const pool = process.env.CRD_GUARD_TEST_POOL;
+  const read = (file: string) => readFileSync(join(pool!, file), 'utf8');
+  return (shared ??= pool ? { cert: read('tls.crt'), key: read('tls.key') } : selfSign());
 }
 
 export function writeCertificate(dir: string) {

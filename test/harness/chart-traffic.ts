@@ -28,19 +28,20 @@ export function waitUntilEnforcing(plane: ControlPlane, crd: any) {
  * Sends reviews through the API server until stopped. Each adds a required field that every object of `crd`
  * has, so it passes with a warning only if the fail-closed webhook is reached and the guard can list objects.
  */
-export function sendReviews(plane: ControlPlane, crd: any, { lanes = 2, pauseMs = 10 } = {}) {
+export function sendReviews(plane: ControlPlane, crd: any, { lanes = 2, intervalMs = 30 } = {}) {
   const spec = { ...objectOf({ size: 'integer', color: 'string' }), required: ['size'] };
   const next = testCrd({ group: crd.spec.group, spec });
   const traffic = { count: 0, failures: [] as string[], stop };
   let isStopped = false;
   const running = Array.from({ length: lanes }, async () => {
     while (!isStopped) {
+      const interval = sleep(intervalMs);
       const { status, body, warnings } = await tryUpdate(plane, crd, next);
       traffic.count++;
       if (status !== 200) traffic.failures.push(body.message);
       else if (!/required-added.*\d+ object/.test(warnings.join()))
         traffic.failures.push(`warned "${warnings.join()}"`);
-      await sleep(pauseMs);
+      await interval;
     }
   });
   async function stop() {

@@ -1,13 +1,13 @@
-import { randomInt, randomUUID } from 'node:crypto';
+import { randomUUID } from 'node:crypto';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { loopbackCertificate, writeCertificate } from './certificate.ts';
+import { loopbackCertificate } from './certificate.ts';
 import { tempDir } from './cleanup.ts';
 import { clusterAt, type Cluster } from './cluster.ts';
-import { startEtcd } from './etcd.ts';
+import { readEtcd } from './etcd.ts';
 import { httpsClient, type Send } from './http.ts';
-import { freePort, start, type Process } from './process.ts';
-import { tool } from './tools.ts';
+import { borrowServers } from './pool.ts';
+import { startServers } from './servers.ts';
 
 interface Resource {
   spec: { group: string; scope?: string; names: { plural: string } };
@@ -35,53 +35,26 @@ export interface ControlPlane extends Cluster {
   stop: () => Promise<void>;
 }
 
-/** Starts a real etcd and kube-apiserver on loopback. There is no kubelet. */
-export async function startControlPlane({ apiServerArgs = [] as string[] } = {}): Promise<ControlPlane> {
-  const binary = await tool('kube-apiserver');
+/**
+ * A real etcd and kube-apiserver on loopback, with no kubelet, that are this test file's alone. They may have
+ * served another file, and go on running after `stop`, unless `apiServerArgs` or `shared: false` is given.
+ */
+export async function startControlPlane({
+  apiServerArgs = [] as string[],
+  shared = true,
+} = {}): Promise<ControlPlane> {
+  const borrowed = shared && apiServerArgs.length === 0 ? await borrowServers() : undefined;
+  const servers = borrowed ?? (await startServers(apiServerArgs));
+  const { url, etcdUrl, adminToken } = servers.address;
   const { path: dir, remove } = tempDir();
-  const port = await freePort();
-  const url = `https://127.0.0.1:${port}`;
   const ca = loopbackCertificate().cert;
-  const { certFile, keyFile } = writeCertificate(dir);
-  const adminToken = randomUUID();
-  const tokenFile = join(dir, 'tokens.csv');
-  writeFileSync(tokenFile, `${adminToken},admin,admin,system:masters\n`);
   const client = httpsClient(url, ca, adminToken);
-  // The API server dials a Service's ClusterIP, so the range is on loopback, and apart from other test runs'.
-  const serviceRange = `127.${randomInt(64, 128)}.${randomInt(256)}.0/24`;
-  let etcd: Awaited<ReturnType<typeof startEtcd>> | undefined;
-  let apiServer: Process | undefined;
-
-  async function restartApiServer() {
-    await apiServer?.stop('SIGKILL');
-    apiServer = start(binary, [
-      `--etcd-servers=${etcd!.url}`,
-      `--cert-dir=${dir}`,
-      `--tls-cert-file=${certFile}`,
-      `--tls-private-key-file=${keyFile}`,
-      `--secure-port=${port}`,
-      '--bind-address=127.0.0.1',
-      '--advertise-address=127.0.0.1',
-      '--endpoint-reconciler-type=none',
-      `--service-cluster-ip-range=${serviceRange}`,
-      `--token-auth-file=${tokenFile}`,
-      '--authorization-mode=RBAC',
-      `--service-account-key-file=${keyFile}`,
-      `--service-account-signing-key-file=${keyFile}`,
-      `--service-account-issuer=${url}`,
-      ...apiServerArgs,
-    ]);
-    const answers = async (path: string) => (await client.send('GET', path)).status === 200;
-    await apiServer.waitUntilReady(
-      async () => (await answers('/readyz')) && (await answers('/api/v1/namespaces/default')),
-    );
-  }
 
   const dependants: (() => unknown)[] = [];
   async function stop() {
     for (const end of dependants.splice(0)) await end();
     client.close();
-    await Promise.all([apiServer?.stop('SIGKILL'), etcd?.stop()]);
+    await servers.stop();
     remove();
   }
 
@@ -102,27 +75,20 @@ export async function startControlPlane({ apiServerArgs = [] as string[] } = {})
 
   const stored: ControlPlane['stored'] = ({ spec }, name, namespace = 'default') => {
     const key = spec.scope === 'Cluster' ? name : `${namespace}/${name}`;
-    return etcd!.read(`/registry/${spec.group}/${spec.names.plural}/${key}`);
+    return readEtcd(etcdUrl, `/registry/${spec.group}/${spec.names.plural}/${key}`);
   };
 
-  try {
-    etcd = await startEtcd(dir);
-    await restartApiServer();
-  } catch (error) {
-    await stop();
-    throw error;
-  }
   return {
     ...clusterAt(kubeconfigFor(adminToken), dir),
     url,
     ca,
-    etcdUrl: etcd.url,
+    etcdUrl,
     dir,
     api: client.send,
     stored,
     storedVersion: async (...object) => (await stored(...object))?.apiVersion.split('/')[1],
     kubeconfigFor,
-    restartApiServer,
+    restartApiServer: servers.restartApiServer,
     onStop: (end) => void dependants.push(end),
     stop,
   };

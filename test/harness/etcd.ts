@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { freePort, run, start, succeed } from './process.ts';
+import { freePort, start } from './process.ts';
 import { tool } from './tools.ts';
 
 export async function startEtcd(dir: string) {
@@ -15,12 +15,18 @@ export async function startEtcd(dir: string) {
     '--unsafe-no-fsync',
   ]);
   await server.waitUntilReady(async () => (await fetch(`${url}/health`)).ok);
+  return { url, stop: () => server.stop('SIGKILL') };
+}
 
-  /** The JSON under a key, or `undefined` when there is no such key. */
-  async function read(key: string): Promise<any> {
-    const args = [`--endpoints=${url}`, '--command-timeout=30s', 'get', key, '--print-value-only'];
-    const { stdout } = await succeed(run(await tool('etcdctl'), args));
-    return stdout.trim() ? JSON.parse(stdout) : undefined;
-  }
-  return { url, read, stop: () => server.stop('SIGKILL') };
+/** One call of etcd's key-value API, such as `range`. Keys and values are in base64. */
+export async function callEtcd(url: string, method: string, request: object): Promise<any> {
+  const response = await fetch(`${url}/v3/kv/${method}`, { method: 'POST', body: JSON.stringify(request) });
+  if (!response.ok) throw new Error(`etcd answered ${response.status}: ${await response.text()}`);
+  return response.json();
+}
+
+/** The JSON under a key, or `undefined` when there is no such key. */
+export async function readEtcd(url: string, key: string): Promise<any> {
+  const { kvs } = await callEtcd(url, 'range', { key: btoa(key) });
+  return kvs && JSON.parse(Buffer.from(kvs[0].value, 'base64').toString());
 }
