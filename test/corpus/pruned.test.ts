@@ -23,7 +23,7 @@ test.each(steps)('diff names the paths that the API server prunes from $old to $
   for (const [key, paths] of Object.entries<string[]>(step.pruned)) {
     const found = findings
       .filter(({ rule, crd, version }) => rule === 'field-removed' && `${crd} ${version}` === key)
-      .map(({ path }) => path);
+      .map(({ path }) => path!);
     expect(found.sort(), key).toEqual(paths.toSorted());
   }
   expect(findings.filter(({ rule }) => rule === 'unclassified-change')).toEqual([]);
