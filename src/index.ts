@@ -3,10 +3,11 @@ import type { Crd } from './crd/types.ts';
 import { DEFAULT_POLICY, type Policy } from './policy/policy.ts';
 import type { Report } from './report/types.ts';
 import { crdsIn } from './sources/crds.ts';
+import { noteSource } from './sources/origin.ts';
 import { stringifyExact } from './util/exact-json.ts';
 import { NO_PROGRESS } from './util/progress.ts';
 
-export type { Report, ReportCrd, ReportFinding } from './report/types.ts';
+export type { Report, ReportCluster, ReportCrd, ReportFinding } from './report/types.ts';
 
 /** Parsed manifests: one, or a list. Lists are unwrapped, and kinds other than CRDs are passed over. */
 export type Manifests = object | readonly unknown[];
@@ -19,7 +20,14 @@ export interface DiffOptions {
 export interface CheckOptions extends DiffOptions {
   /** The path of a kubeconfig. Without one, the cluster is found as kubectl finds it. */
   kubeconfig?: string;
-  context?: string;
+  /** Given several, or `allContexts`, a cluster that is out of reach is reported in `clusters`. */
+  context?: string | string[];
+  allContexts?: boolean;
+  /** Whose exceptions apply, if not the caller's. */
+  as?: string;
+  asGroup?: string | string[];
+  /** Names every affected object, not the first few. */
+  allObjects?: boolean;
 }
 
 /** What `crd-guard diff -o json` prints. A denial is a finding, and only bad input throws. */
@@ -30,18 +38,27 @@ export async function diff(
 ): Promise<Report> {
   const [before, after] = [crdsOf(oldCrds, 'oldCrds'), crdsOf(newCrds, 'newCrds')];
   const command = await import('./commands/diff.ts');
-  return asJson(await command.diff(before, after, { policy: await policyOf(options) }));
+  return asJson(await command.diff({ crds: before }, { crds: after }, { policy: await policyOf(options) }));
 }
 
 /** What `crd-guard check -o json` prints. It changes nothing, and throws when the cluster is out of reach. */
 export async function check(newCrds: Manifests, options: CheckOptions = {}): Promise<Report> {
   const crds = crdsOf(newCrds, 'newCrds');
-  const policy = await policyOf(options);
-  const { findCluster } = await import('./kube/find-cluster.ts');
+  const { policy: given, context } = options;
+  const name = typeof given === 'string' ? `the file ${given}` : 'the one that was given';
+  const policy = given === undefined ? undefined : { policy: await policyOf(options), name };
   const { proposeFiles } = await import('./plan/plan.ts');
   const command = await import('./commands/check.ts');
-  const client = findCluster(options, process.env);
-  return asJson(await command.check(client, proposeFiles(crds), { policy, progress: NO_PROGRESS }));
+  const report = await command.check(async () => proposeFiles(crds), {
+    ...options,
+    policy,
+    context: [context ?? []].flat(),
+    asGroup: [options.asGroup ?? []].flat(),
+    environment: process.env,
+    failOn: 'deny',
+    progress: NO_PROGRESS,
+  });
+  return asJson(report);
 }
 
 /** Going through text gives the arguments the checks that a file gets, and leaves the caller's objects alone. */
@@ -51,6 +68,8 @@ function crdsOf(manifests: Manifests, name: string): Map<string, Crd> {
   }
   const items = [manifests].flat();
   const crds = crdsIn([{ name, text: stringifyExact({ items }) }]);
+  // There is no file for a finding to point to.
+  for (const crd of crds.values()) noteSource(crd, undefined);
   if (crds.size === 0 && items.length > 0) throw new Error(`${name}: holds no CustomResourceDefinition`);
   return crds;
 }

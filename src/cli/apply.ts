@@ -1,10 +1,11 @@
 import { type Command, Option } from 'commander';
-import { type CheckFlags, withProposal } from './check.ts';
-import { connect, durationIn, loadPolicy } from './options.ts';
+import type { ClusterChoice } from '../kube/find-cluster.ts';
+import { type CheckFlags, givenPolicy, withProposal } from './check.ts';
+import { connect, durationIn, withCluster } from './options.ts';
 import { EXIT, printReport } from './output.ts';
 import { withProgress } from './progress.ts';
 
-interface ApplyFlags extends CheckFlags {
+interface ApplyFlags extends CheckFlags, ClusterChoice {
   dryRun?: boolean;
   /** In milliseconds. */
   timeout: number;
@@ -19,7 +20,7 @@ export function defineApply(program: Command): void {
         .argParser(durationIn(0, Infinity, 'a time such as 30s or 5m'))
         .default(60_000, '1m'),
     );
-  withProposal(command)
+  withProposal(withCluster(command))
     .summary('check, then install or upgrade the CRDs')
     .description(
       'Check, and change nothing if anything is denied. Then apply the CRDs server-side and wait until they are established. Of a chart it applies crds/, which Helm does not upgrade. It never deletes.',
@@ -30,11 +31,11 @@ export function defineApply(program: Command): void {
     )
     .action(async (location: string, flags: ApplyFlags) => {
       const { apply } = await import('../commands/apply.ts');
-      const policy = await loadPolicy(flags);
+      const policy = await givenPolicy(flags);
       const client = await connect(flags);
       const source = { ...flags, location, environment: process.env };
       const { report, isDeniedByCluster } = await withProgress((progress) =>
-        apply(client, source, { ...flags, policy, progress }),
+        apply({ client, context: flags.context, progress }, source, { ...flags, policy }),
       );
       printReport(report, flags);
       if (isDeniedByCluster) process.exitCode = EXIT.denied;

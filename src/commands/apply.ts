@@ -1,14 +1,20 @@
 import { forEachRequest } from '../cluster/live-crds.ts';
+import { applyPause, isInForce } from '../features/pause/effect.ts';
+import { PauseStore } from '../features/pause/store.ts';
 import type { KubeClient } from '../kube/client.ts';
-import { hasStatus } from '../kube/errors.ts';
+import { impersonation } from '../kube/credentials.ts';
+import { hasStatus, ifAllowed } from '../kube/errors.ts';
 import { isEstablished, waitUntilEstablished, writeCrd } from '../plan/install.ts';
-import type { Proposal, Step } from '../plan/plan.ts';
-import { type FailOn, fails } from '../report/fails.ts';
+import type { Step } from '../plan/plan.ts';
+import type { ReviewedStep } from '../plan/review.ts';
+import { type FailOn, resultOf } from '../report/fails.ts';
 import type { Report } from '../report/types.ts';
-import type { ProposalSource } from '../sources/proposal.ts';
+import { isDenied } from '../review/verdict.ts';
+import { type ProposalSource, type Proposer, type Target, withProposer } from '../sources/proposal.ts';
 import type { Progress } from '../util/progress.ts';
 import { count } from '../util/text.ts';
-import { type CheckOptions, loadProposal, reportOf, reviewProposal } from './check.ts';
+import { onContext } from './fleet.ts';
+import { assumedUser, type CheckOptions, reportOf, type Review, reviewProposal } from './review-proposal.ts';
 
 /** A webhook or an admission policy said no, which is a verdict and not a failure to run. */
 class DeniedByCluster extends Error {}
@@ -28,23 +34,25 @@ export interface ApplyResult {
 
 /** Checks, and writes the CRDs that Helm does not unless the check fails. */
 export async function apply(
-  client: KubeClient,
+  target: Target,
   source: ProposalSource,
   options: ApplyOptions,
 ): Promise<ApplyResult> {
-  const { progress } = options;
-  const proposal: Proposal = { ...(await loadProposal(client, source, progress)), standaloneAre: 'written' };
-  const { steps } = await reviewProposal(client, proposal, options);
-  const own = steps.filter((step) => step.source === 'standalone');
-  const report = reportOf(
-    proposal,
-    steps.map((step) =>
-      own.includes(step) || step.change === 'unchanged' ? step : { ...step, note: 'left to Helm' },
-    ),
-  );
+  const { progress } = target;
+  const client = writerFor(target.client, options);
+  const { review, report } = await withProposer(source, progress, async (propose) => {
+    const asWritten: Proposer = async (one) => ({ ...(await propose(one)), standaloneAre: 'written' });
+    const checked = await reviewProposal(target, asWritten, options);
+    const steps = (await withPauses(target, checked)).map((step) =>
+      step.source === 'standalone' || step.change === 'unchanged' ? step : { ...step, note: 'left to Helm' },
+    );
+    const eased = { ...checked, steps };
+    return { review: eased, report: onContext(reportOf(eased), target.context) };
+  });
   const finish = (outcome: string): ApplyResult => ({ report: { ...report, outcome } });
-  if (fails(report, options.failOn)) return finish('Nothing was changed.');
+  if (resultOf(report, options.failOn) !== 'passed') return finish('Nothing was changed.');
 
+  const own = review.exactSteps.filter((step) => step.source === 'standalone');
   const due = own.filter(({ change }) => change !== 'unchanged');
   try {
     await rehearse(client, own, due, progress);
@@ -60,9 +68,31 @@ export async function apply(
   const unsettled = own.filter(({ change, live }) => change !== 'unchanged' || !live || !isEstablished(live));
   await forEachRequest(unsettled, ({ name }) => {
     progress.update(`Waiting for ${name}`);
-    return waitUntilEstablished(client, name, until);
+    return waitUntilEstablished(target.client, name, until);
   });
   return finish(due.length > 0 ? `Applied ${count(due.length, 'CRD')}.` : 'Nothing to apply.');
+}
+
+/** Whoever's exceptions eased the check must be the one who writes. */
+function writerFor(client: KubeClient, options: CheckOptions): KubeClient {
+  const user = assumedUser(options);
+  if (!user) return client;
+  if (!user.username) throw new Error('to apply as a group, name a user with --as too');
+  // Without groups, the API server adds the usual ones, and asks for no right to assume them.
+  return client.withHeaders(
+    impersonation({ as: user.username, 'as-groups': options.asGroup && user.groups }),
+  );
+}
+
+/** A pause eases `apply`, which writes now, and never `check`, whose change may come after it. */
+async function withPauses({ client }: Target, { steps, guard }: Review): Promise<ReviewedStep[]> {
+  const found = steps.some(({ verdict }) => isDenied(verdict)) ? await guard() : undefined;
+  const stored = found && (await ifAllowed(new PauseStore(client, found.namespace).read()));
+  const pauses = [...(stored?.pauses.values() ?? [])].filter((pause) => isInForce(pause, Date.now()));
+  return steps.map((step) => {
+    const verdict = pauses.reduce(applyPause, step.verdict);
+    return { ...step, verdict: isDenied(verdict) ? verdict : { ...verdict, token: undefined } };
+  });
 }
 
 /** Tries every change on the API server first, so that a CRD that it refuses does not leave the rest applied. */

@@ -1,40 +1,47 @@
 import type { Crd } from '../crd/types.ts';
+import { isKeptOnUpgrade } from '../plan/marks.ts';
 import type { Policy } from '../policy/policy.ts';
 import { reportFindings } from '../report/report.ts';
 import type { Report } from '../report/types.ts';
 import { type Change, reviewChange } from '../review/review-change.ts';
-import { readCrds } from '../sources/crds.ts';
+import { withPositions } from '../sources/positions.ts';
+import { readSides, type Side, type SideCrds, type SidesOptions } from '../sources/sides.ts';
 
 export interface DiffOptions {
   policy: Policy;
 }
 
-/** Each location is a file, a folder or `-`. */
 export async function diffLocations(
-  oldLocation: string,
-  newLocation: string,
-  options: DiffOptions,
+  older: Side,
+  newer: Side,
+  options: DiffOptions & SidesOptions,
 ): Promise<Report> {
-  if (oldLocation === '-' && newLocation === '-')
-    throw new Error('only one of OLD and NEW can be standard input');
-  return diff(await readCrds(oldLocation), await readCrds(newLocation), options);
+  return diff(...(await readSides(older, newer, options)), options);
 }
 
-export async function diff(
-  oldCrds: ReadonlyMap<string, Crd>,
-  newCrds: ReadonlyMap<string, Crd>,
-  { policy }: DiffOptions,
-): Promise<Report> {
+export async function diff(older: SideCrds, newer: SideCrds, { policy }: DiffOptions): Promise<Report> {
   const report: Report = { findings: [], crds: [] };
-  for (const [name, before] of oldCrds) {
-    const after = newCrds.get(name);
+  for (const [name, before] of older.crds) {
+    const { after, note } = successorOf(before, older, newer);
     // Applying a manifest leaves the status as it was.
     const change: Change = after
       ? { type: 'update', before, after: { ...after, status: before.status } }
       : { type: 'deletion', before };
-    report.findings = report.findings.concat(reportFindings(await reviewChange(change, { policy })));
-    report.crds.push({ name, change: after ? 'update' : 'delete' });
+    const findings = reportFindings(await reviewChange(change, { policy }));
+    report.findings = report.findings.concat(withPositions(findings, newer.crds.get(name) ?? before));
+    report.crds.push({ name, change: after === before ? 'unchanged' : after ? 'update' : 'delete', note });
   }
-  for (const name of newCrds.keys()) if (!oldCrds.has(name)) report.crds.push({ name, change: 'create' });
+  for (const name of newer.crds.keys())
+    if (!older.crds.has(name)) report.crds.push({ name, change: 'create' });
   return report;
+}
+
+/** Helm deletes a CRD that leaves a chart's templates, even for its `crds/`, unless the CRD says to keep it. */
+function successorOf(before: Crd, older: SideCrds, newer: SideCrds): { after?: Crd; note?: string } {
+  const { name } = before.metadata;
+  const after = newer.crds.get(name);
+  if (!older.chart?.templated.has(name) || !newer.chart || newer.chart.templated.has(name)) return { after };
+  if (isKeptOnUpgrade(before))
+    return { after: after ?? before, note: 'it leaves the templates, and Helm keeps it' };
+  return { note: after && 'it leaves the templates, so Helm deletes it' };
 }

@@ -1,13 +1,16 @@
 import { LiveObjects } from '../cluster/live-objects.ts';
 import { selectCrds } from '../cluster/select-crds.ts';
-import type { KubeClient } from '../kube/client.ts';
 import type { Policy } from '../policy/policy.ts';
 import { reportFindings } from '../report/report.ts';
-import type { Report, ReportFinding } from '../report/types.ts';
+import type { Report } from '../report/types.ts';
 import { scanCrd, severity } from '../review/scan.ts';
+import type { Judgement, Verdict } from '../review/verdict.ts';
+import { objectsUnlistable } from '../rules/objects-unlistable.ts';
+import type { Target } from '../sources/proposal.ts';
 import { concurrently } from '../util/concurrently.ts';
-import type { Progress } from '../util/progress.ts';
 import { count } from '../util/text.ts';
+import { type FleetOptions, onClusters } from './fleet.ts';
+import { unfinishedIn } from './unfinished.ts';
 
 const CRDS_AT_ONCE = 12;
 
@@ -15,20 +18,42 @@ export interface ScanOptions {
   /** Empty for all CRDs. */
   names: string[];
   policy: Policy;
-  progress: Progress;
+  allObjects?: boolean;
 }
 
-/** The risks that a cluster already has, worst first. */
-export async function scan(client: KubeClient, { names, policy, progress }: ScanOptions): Promise<Report> {
-  const objects = new LiveObjects(client);
-  const byCrd = new Map<string, ReportFinding[]>();
+/** The risks that each cluster already has, worst first. */
+export function scan(options: ScanOptions & FleetOptions): Promise<Report> {
+  return onClusters(options, (target) => scanCluster(target, options));
+}
+
+async function scanCluster({ client, progress }: Target, options: ScanOptions): Promise<Report> {
+  const { names, policy, allObjects } = options;
+  const listing = { allObjects, onPage: undefined };
+  const objects = new LiveObjects(client, listing);
+  const byCrd = new Map<string, Pick<Report, 'findings' | 'unfinished'>>();
   await concurrently(selectCrds(client, names), CRDS_AT_ONCE, async (crd) => {
-    byCrd.set(crd.metadata.name, reportFindings(await scanCrd(crd, objects, policy)));
+    const verdict = await scanCrd(crd, objects, policy);
+    // An exception is how to accept that a CRD is out of reach.
+    const unfinished = unfinishedIn([verdict], (one) => isUnexcused(one, verdict));
+    byCrd.set(crd.metadata.name, { findings: reportFindings(verdict), unfinished });
     progress.update(`${count(byCrd.size, 'CRD')} scanned`);
   });
 
   const scanned = [...byCrd.keys()].sort();
-  const findings = scanned.flatMap((name) => byCrd.get(name) ?? []).sort((a, b) => severity(a) - severity(b));
+  const findings = scanned
+    .flatMap((name) => byCrd.get(name)?.findings ?? [])
+    .sort((a, b) => severity(a) - severity(b));
+  const unfinished = scanned.flatMap((name) => byCrd.get(name)?.unfinished ?? []);
   const worstFirst = new Set([...findings.map(({ crd }) => crd), ...scanned]);
-  return { findings, crds: Array.from(worstFirst, (name) => ({ name, change: 'none' })) };
+  return {
+    findings,
+    crds: Array.from(worstFirst, (name) => ({ name, change: 'none' })),
+    unfinished: unfinished.length > 0 ? unfinished : undefined,
+  };
+}
+
+function isUnexcused({ evidence }: Pick<Judgement, 'evidence'>, { judgements }: Verdict): boolean {
+  return judgements.some(
+    (one) => one.evidence === evidence && one.finding.rule === objectsUnlistable && !one.waiver,
+  );
 }

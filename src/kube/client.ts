@@ -1,6 +1,6 @@
 import type { IncomingMessage } from 'node:http';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { parseExact, stringifyExact } from '../util/exact-json.ts';
+import { backoff, retry, type RetryDelay } from '../util/retry.ts';
 import { hasStatus, KubeError } from './errors.ts';
 import type { HttpCall, Transport } from './transport.ts';
 
@@ -100,19 +100,35 @@ export class KubeClient {
     };
     const target = search.size > 0 ? `${path}?${search.toString()}` : path;
 
-    for (let attempt = 0; ; attempt++) {
+    let askedWaitMs: number | undefined;
+    const attempt = async (): Promise<IncomingMessage> => {
+      askedWaitMs = undefined;
       const response = await this.transport({ method, target, headers, body, signal });
-      const status = response.statusCode ?? 0;
-      if (status < 300) return response;
-      const text = await readText(response);
-      const waitSeconds = Number(response.headers['retry-after'] ?? (status === 429 ? 1 : NaN));
-      if ((status !== 429 && status < 500) || Number.isNaN(waitSeconds) || attempt === MAX_RETRIES) {
-        const isJson = response.headers['content-type']?.startsWith('application/json');
-        throw statusError(status, isJson ? (JSON.parse(text) as Status) : { message: text.trim() });
-      }
-      await sleep(Math.min(waitSeconds * 1000, maxRetryWaitMs * 2 ** attempt), undefined, { signal });
-    }
+      if ((response.statusCode ?? 0) < 300) return response;
+      askedWaitMs = askedWait(response);
+      throw await errorIn(response);
+    };
+    const delayAfter: RetryDelay = (_error, failures) =>
+      askedWaitMs === undefined || failures > MAX_RETRIES
+        ? undefined
+        : backoff(failures, maxRetryWaitMs, askedWaitMs);
+    return retry(attempt, delayAfter, signal);
   }
+}
+
+/** How long the API server asks to wait, if it asks for a retry. */
+function askedWait({ statusCode = 0, headers }: IncomingMessage): number | undefined {
+  const seconds = Number(headers['retry-after'] ?? (statusCode === 429 ? 1 : NaN));
+  return (statusCode === 429 || statusCode >= 500) && seconds >= 0 ? seconds * 1000 : undefined;
+}
+
+async function errorIn(response: IncomingMessage): Promise<KubeError> {
+  const text = await readText(response);
+  const isJson = response.headers['content-type']?.startsWith('application/json');
+  return statusError(
+    response.statusCode ?? 0,
+    isJson ? (JSON.parse(text) as Status) : { message: text.trim() },
+  );
 }
 
 interface Status {

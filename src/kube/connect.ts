@@ -1,7 +1,5 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { isIPv6 } from 'node:net';
-import { homedir } from 'node:os';
-import { delimiter, join } from 'node:path';
 import { KubeClient } from './client.ts';
 import { loadCredentials } from './credentials.ts';
 import { type ClusterEntry, type Kubeconfig, readKubeconfig, type UserEntry } from './kubeconfig.ts';
@@ -29,22 +27,9 @@ export function connectWithKubeconfig(
   return connectToContext(readKubeconfig(files), environment, context);
 }
 
-/** The kubeconfig that kubectl would use: the one that is named, those in KUBECONFIG, or the one at home. */
-export function findKubeconfig(file: string | undefined, environment: Environment): Kubeconfig {
-  if (file !== undefined) return readKubeconfig([file]);
-  const files = (environment['KUBECONFIG'] || join(homedir(), '.kube', 'config')).split(delimiter);
-  return { ...readKubeconfig(files.filter((candidate) => existsSync(candidate))), files };
-}
-
-/** One context of a kubeconfig or, where none is chosen or current, the pod's cluster. */
 export function connectToContext(config: Kubeconfig, environment: Environment, chosen?: string): KubeClient {
   const name = chosen || config.currentContext;
   const files = config.files.join(', ');
-  const inPod = name ? undefined : connectInPod(environment);
-  if (inPod) return inPod;
-  if (!config.files.some((file) => existsSync(file))) {
-    throw new Error(`no kubeconfig at ${config.files.join(' or ')}. Set KUBECONFIG or pass --kubeconfig.`);
-  }
   const context = config.contexts.get(name);
   const cluster = context && config.clusters.get(context.cluster ?? '');
   if (!cluster?.server) {

@@ -1,6 +1,6 @@
-import { addAbortListener } from 'node:events';
 import http, { type IncomingMessage } from 'node:http';
 import https from 'node:https';
+import { unlessAborted } from '../util/abort.ts';
 import type { Credentials, Headers } from './credentials.ts';
 import { KubeError } from './errors.ts';
 
@@ -79,12 +79,4 @@ export function createTransport(server: string, load: () => Promise<Credentials>
     if (current === used) renewAt = 0;
     return send(call, credentials());
   };
-}
-
-/** A credential plugin can take longer than the caller has. */
-function unlessAborted<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
-  return new Promise((resolve, reject) => {
-    const listener = addAbortListener(signal, () => reject(signal.reason as Error));
-    void work.then(resolve, reject).finally(() => listener[Symbol.dispose]());
-  });
 }

@@ -1,32 +1,28 @@
 // Renders a chart with the user's helm, as an install or upgrade on this cluster would.
-import { mkdtemp, readdir, readFile, rm } from 'node:fs/promises';
-import { tmpdir } from 'node:os';
-import { join, relative, sep } from 'node:path';
+import type { Crd } from '../crd/types.ts';
 import type { KubeClient } from '../kube/client.ts';
-import { isHook } from '../plan/marks.ts';
 import type { Proposal } from '../plan/plan.ts';
 import { type ChartName, parseRelease, type Release } from '../plan/release.ts';
 import { capabilityFlags } from './capabilities.ts';
 import type { Source } from './files.ts';
 import { type Helm, HelmError } from './helm-cli.ts';
+import type { Chart, HelmFlags } from './input.ts';
+import { noteSource, sourceOf } from './origin.ts';
 import { renderedCrds } from './rendered.ts';
+import { type ChartCrds, renderChart, sortCrds } from './template.ts';
 
-export interface ChartRequest {
+export interface ChartRequest extends HelmFlags {
   helm: Helm;
   client: KubeClient;
-  chart: string;
+  chart: Chart;
   release: string | undefined;
   namespace: string;
-  /** Where the chart comes from and how it is rendered, such as `--version=1.2.0`. */
-  chartFlags: string[];
-  /** `--values`, `--set` and their kin. */
-  valueFlags: string[];
   /** What an upgrade does with the release's values. */
   reuse?: 'reuse-values' | 'reset-values' | 'reset-then-reuse-values';
   onNote: (text: string) => void;
 }
 
-interface HelmRevision {
+interface HistoryEntry {
   revision: number;
   status: string;
   /** `name-version` */
@@ -35,7 +31,6 @@ interface HelmRevision {
 
 type Version = Awaited<ReturnType<Helm['version']>>;
 
-const IN_CRDS_FOLDER = /^[^/]+\/(charts\/[^/]+\/)*crds\//;
 /** The chart rendered, but the cluster cannot take it yet: a kind is missing, or something is in the way. */
 const NOT_INSTALLABLE =
   /unable to build kubernetes objects|no matches for kind|unable to continue with|another operation/i;
@@ -71,15 +66,24 @@ export async function proposeChart(request: ChartRequest): Promise<Proposal> {
   return {
     release: { name, namespace, serverSide: upgrade?.serverSide ?? version.major >= 4 },
     operation: 'upgrade',
-    templated: upgrade ? renderedCrds([{ name: request.chart, text: upgrade.manifest }]) : rendered.templated,
-    hooks: upgrade
-      ? renderedCrds(upgrade.hooks.map((text) => ({ name: request.chart, text })))
-      : rendered.hooks,
+    templated: upgrade ? upgradeCrds([upgrade.manifest], rendered.templated, request) : rendered.templated,
+    hooks: upgrade ? upgradeCrds(upgrade.hooks, rendered.hooks, request) : rendered.hooks,
     standalone: rendered.standalone,
     standaloneAre: 'ignored',
     previous: [...renderedCrds([{ name: `release ${name}`, text: previous }]).keys()],
     charts: { before: [last, deployed].map(({ chart }) => splitChart(chart, after.name)), after },
   };
+}
+
+/** The CRDs of an upgrade's dry run. Only `template` tells which file each came from. */
+function upgradeCrds(
+  texts: string[],
+  templates: Map<string, Crd>,
+  { chart }: ChartRequest,
+): Map<string, Crd> {
+  const crds = renderedCrds(texts.map((text) => ({ name: chart.location, text })));
+  for (const [name, crd] of crds) noteSource(crd, sourceOf(templates.get(name) ?? crd));
+  return crds;
 }
 
 /** Splits `name-version`. Both parts may hold dashes and digits, so the new chart's name is tried first. */
@@ -92,16 +96,16 @@ function splitChart(text: string, likelyName: string): ChartName {
 
 async function readChartName({ helm, chart, chartFlags }: ChartRequest): Promise<ChartName> {
   const flags = chartFlags.filter((flag) => flag !== '--skip-schema-validation');
-  const text = await helm.run(['show', 'chart', ...flags], [chart]);
+  const text = await helm.run(['show', 'chart', ...flags], [chart.reference]);
   // Helm writes the metadata out itself, one top-level key to a line.
   const field = (key: string): string => new RegExp(`^${key}: "?(.*?)"?$`, 'm').exec(text)?.[1] ?? '';
   return { name: field('name'), version: field('version') };
 }
 
-async function readHistory({ helm, release, namespace, onNote }: ChartRequest): Promise<HelmRevision[]> {
+async function readHistory({ helm, release, namespace, onNote }: ChartRequest): Promise<HistoryEntry[]> {
   if (release === undefined) return [];
   try {
-    return JSON.parse(await helm.run(['history', '--output=json'], [release])) as HelmRevision[];
+    return JSON.parse(await helm.run(['history', '--output=json'], [release])) as HistoryEntry[];
   } catch (error) {
     if (!(error instanceof HelmError && error.message.includes('release: not found'))) throw error;
     onNote(`Namespace ${namespace} has no release ${release}, so this is checked as an install.`);
@@ -135,7 +139,7 @@ async function dryRunUpgrade(
   const command = ['upgrade', '--dry-run=server', '--output=json', '--disable-openapi-validation'];
   const flags = [...adoptionFlags(version), ...chartFlags, ...valueFlags, ...(reuse ? [`--${reuse}`] : [])];
   try {
-    const output = await helm.run([...command, ...flags], [name, chart]);
+    const output = await helm.run([...command, ...flags], [name, chart.reference]);
     // Pulling from a registry prints a few lines first.
     return parseRelease(output.slice(output.search(/^\{/m)), namespace);
   } catch (error) {
@@ -144,52 +148,24 @@ async function dryRunUpgrade(
   }
 }
 
-/** Renders into a private folder, since on standard output a file's own comments can pass for its path. */
 async function template(
-  { helm, client, chart, release = 'release-name', chartFlags, valueFlags, onNote }: ChartRequest,
+  { helm, client, chart, release, chartFlags, valueFlags, onNote }: ChartRequest,
   { major }: Version,
   mode: string[],
   baseValues?: string,
-): Promise<Pick<Proposal, 'templated' | 'hooks' | 'standalone'>> {
-  const scratch = await mkdtemp(join(tmpdir(), 'crd-guard-'));
+): Promise<ChartCrds> {
   const flags = [...mode, ...chartFlags, ...(baseValues ? ['--values=-'] : []), ...valueFlags];
-  const render = async (folder: string, view: string[]): Promise<Source[]> => {
-    const command = ['template', '--include-crds', `--output-dir=${join(scratch, folder)}`];
-    await helm.run([...command, ...view, ...flags], [release, chart], baseValues);
-    return readRendered(scratch, join(scratch, folder));
-  };
-  try {
-    // Helm 3 needs both flags for `lookup` and `.Capabilities`, and Helm 4 refuses them together.
-    const online = ['--dry-run=server', '--disable-openapi-validation', ...(major < 4 ? ['--validate'] : [])];
-    const files = await render('online', online).catch(async (error: unknown) => {
-      if (!(error instanceof HelmError && NOT_INSTALLABLE.test(error.message))) throw error;
-      const without = major < 4 ? '' : ', and without `lookup`';
-      onNote(
-        `Helm cannot check the chart's resources on this cluster yet. It is rendered unchecked${without}.`,
-      );
-      return render('offline', [
-        ...(major < 4 ? ['--dry-run=server'] : []),
-        ...(await capabilityFlags(client)),
-      ]);
-    });
-    const templates = [...renderedCrds(files.filter(({ name }) => !IN_CRDS_FOLDER.test(name)))];
-    return {
-      templated: new Map(templates.filter(([, crd]) => !isHook(crd))),
-      hooks: new Map(templates.filter(([, crd]) => isHook(crd))),
-      standalone: renderedCrds(files.filter(({ name }) => IN_CRDS_FOLDER.test(name))),
-    };
-  } finally {
-    await rm(scratch, { recursive: true, force: true });
-  }
-}
-
-/** Helm makes no folder for a chart that renders nothing, so the listing starts one above. */
-async function readRendered(scratch: string, folder: string): Promise<Source[]> {
-  const sources: Source[] = [];
-  for (const entry of await readdir(scratch, { recursive: true, withFileTypes: true })) {
-    const path = join(entry.parentPath, entry.name);
-    if (!entry.isFile() || !path.startsWith(folder + sep)) continue;
-    sources.push({ name: relative(folder, path).replaceAll(sep, '/'), text: await readFile(path, 'utf8') });
-  }
-  return sources;
+  const render = (view: string[]): Promise<Source[]> =>
+    renderChart(helm, chart, { release, flags: [...view, ...flags], input: baseValues });
+  // Helm 3 needs both flags for `lookup` and `.Capabilities`, and Helm 4 refuses them together.
+  const online = ['--dry-run=server', '--disable-openapi-validation', ...(major < 4 ? ['--validate'] : [])];
+  const files = await render(online).catch(async (error: unknown) => {
+    if (!(error instanceof HelmError && NOT_INSTALLABLE.test(error.message))) throw error;
+    const without = major < 4 ? '' : ', and without `lookup`';
+    onNote(
+      `Helm cannot check the chart's resources on this cluster yet. It is rendered unchecked${without}.`,
+    );
+    return render([...(major < 4 ? ['--dry-run=server'] : []), ...(await capabilityFlags(client))]);
+  });
+  return sortCrds(files);
 }

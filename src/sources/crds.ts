@@ -14,8 +14,8 @@ export interface Manifests {
   crds: Map<string, Crd>;
   /** Everything else that has a kind and an apiVersion. */
   objects: JsonObject[];
-  /** Whether there are documents, and none of them is for Kubernetes: the wrong file, most likely. */
-  areForeign: boolean;
+  /** An empty List counts as manifests. Other documents alone are the wrong file, most likely. */
+  holds: 'manifests' | 'other documents' | 'nothing';
 }
 
 /** A CRD that is only a kustomize patch. */
@@ -56,7 +56,7 @@ export function manifestsIn(sources: Source[]): Manifests {
       }
     });
   }
-  return { crds, objects, areForeign: hasDocuments && !hasManifests };
+  return { crds, objects, holds: hasManifests ? 'manifests' : hasDocuments ? 'other documents' : 'nothing' };
 }
 
 function isManifest(value: unknown): boolean {

@@ -1,27 +1,40 @@
 import { execFile } from 'node:child_process';
 import { promisify } from 'node:util';
+import { Limiter } from '../util/limiter.ts';
 import { MAX_FILE_BYTES } from './yaml.ts';
 
-export interface HelmSettings {
-  program: string;
-  /** Given to every command: the cluster and the namespace. */
-  flags: string[];
-  env: NodeJS.ProcessEnv;
+/** The helm program, what it runs with, and where. */
+export interface HelmChoice {
+  helm: string;
+  environment: NodeJS.ProcessEnv;
+  namespace?: string;
+  kubeconfig?: string;
+  context?: string;
 }
 
 /** Helm ran, and refused. */
 export class HelmError extends Error {}
 
 const MAX_ERROR_LENGTH = 2000;
+/** Each takes 100 MiB or so, and a check on many clusters starts three for each. */
+const processes = new Limiter(12);
 
 /** The user's own helm, run with no shell. */
 export class Helm {
-  constructor(private readonly settings: HelmSettings) {}
+  constructor(private readonly choice: HelmChoice) {}
 
   /** Returns what it printed. No operand is ever read as a flag. */
   async run(command: string[], operands: string[], input?: string): Promise<string> {
-    const { program, flags, env } = this.settings;
+    const { helm: program, environment, namespace, kubeconfig, context } = this.choice;
+    const flags = Object.entries({ namespace, kubeconfig, 'kube-context': context })
+      .filter(([, value]) => value !== undefined)
+      .map(([name, value]) => `--${name}=${value}`);
+    // HELM_KUBECONTEXT and its kin would send helm to another cluster than the one that is checked.
+    const env = Object.fromEntries(
+      Object.entries(environment).filter(([name]) => !/^HELM_(KUBE|DEBUG$)/.test(name)),
+    );
     const args = [...command, ...flags, '--', ...operands];
+    const release = await processes.acquire(undefined);
     const running = promisify(execFile)(program, args, { env, maxBuffer: MAX_FILE_BYTES });
     // Helm may exit without reading its input.
     running.child.stdin?.on('error', () => {}).end(input);
@@ -37,6 +50,8 @@ export class Helm {
       }
       const cause = stderr.slice(Math.max(0, stderr.search(/^Error: /m))).trim();
       throw new HelmError(`helm ${command[0]} failed: ${cause.slice(0, MAX_ERROR_LENGTH)}`);
+    } finally {
+      release();
     }
   }
 

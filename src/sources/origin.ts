@@ -3,11 +3,11 @@ import type { Crd } from '../crd/types.ts';
 import { stringifyExact } from '../util/exact-json.ts';
 import type { Source } from './files.ts';
 
-const sources = new WeakMap<Crd, Source>();
+const sources = new WeakMap<Crd, Source | undefined>();
 const exactForms = new WeakMap<Crd, Crd>();
 
 export function noteSource(crd: Crd, source: Source | undefined): void {
-  if (source) sources.set(crd, source);
+  sources.set(crd, source);
 }
 
 export function sourceOf(crd: Crd): Source | undefined {

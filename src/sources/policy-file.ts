@@ -5,7 +5,10 @@ import { POLICY_YAML } from './scalars.ts';
 import { parseDocuments } from './yaml.ts';
 
 export async function readPolicy(file: string): Promise<Policy> {
-  const { text } = await readFile(file);
+  return parsePolicyText((await readFile(file)).text, file);
+}
+
+export function parsePolicyText(text: string, file: string): Policy {
   const documents = parseDocuments(text, file, POLICY_YAML).filter((document) => document != null);
   if (documents.length > 1)
     throw new Error(`${file}: a policy is one YAML document, and this has ${documents.length}`);

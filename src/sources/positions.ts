@@ -49,6 +49,10 @@ export function positionOf(crd: Crd, place: Place = {}): Position | undefined {
   return { file: outline.file, line: lineIn(outline.byName.get(name), place) };
 }
 
+export function withPositions<T extends Place>(places: T[], crd: Crd | undefined): (T & Partial<Position>)[] {
+  return places.map((place) => ({ ...place, ...(crd && positionOf(crd, place)) }));
+}
+
 function outlineOf(source: Source): Outline {
   const { file, text } = source.original?.() ?? { file: source.name, text: source.text };
   let nextLine = 1;

@@ -7,19 +7,25 @@ const LONG_NUMBER = /\d{16}(?:[\s,\]}]|$)/;
 /** Strings are matched too, so that the digits in them are passed over. */
 const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
 
-/** Like `JSON.parse`, but an integer that a number cannot hold exactly is a bigint. */
+/** Like `JSON.parse`, but a 64-bit integer that a number cannot hold exactly is a bigint. */
 export function parseExact(text: string): unknown {
   // Parsed as it is first, so that an error is about the text as it was given.
   const rounded: unknown = JSON.parse(text);
   if (!LONG_NUMBER.test(text)) return rounded;
   const mark = randomUUID();
   const marked = text.replace(STRING_OR_NUMBER, (token) =>
-    /^-?\d{16,}$/.test(token) && !Number.isSafeInteger(Number(token)) ? `"${mark}${token}"` : token,
+    needsBigint(token) ? `"${mark}${token}"` : token,
   );
   if (marked.length === text.length) return rounded;
   return JSON.parse(marked, (_key, value: unknown) =>
     typeof value === 'string' && value.startsWith(mark) ? BigInt(value.slice(mark.length)) : value,
   );
+}
+
+/** Past 64 bits, Kubernetes has only floats. */
+function needsBigint(token: string): boolean {
+  if (!/^-?\d{16,19}$/.test(token) || Number.isSafeInteger(Number(token))) return false;
+  return BigInt.asIntN(64, BigInt(token)) === BigInt(token);
 }
 
 /** Like `JSON.stringify`, but a bigint is written as an integer. */
