@@ -5,6 +5,7 @@ import type { Report, ReportCluster } from './types.ts';
 export type Paint = (style: 'red' | 'yellow' | 'bold' | 'dim', text: string) => string;
 
 const MAX_PROBLEMS = 5;
+const FIRST_FEW = 5;
 
 export function renderText(report: Report, paint: Paint): string {
   const { clusters, policy } = report;
@@ -72,11 +73,20 @@ function table(head: string[], body: string[][], paint: Paint): string {
   return [paint('dim', first), ...lines].join('\n');
 }
 
+/** A message has room for a few names. More are there only when all were asked for. */
+function objectsToList(objects: string[] = []): string[] {
+  return objects.length > FIRST_FEW ? objects : [];
+}
+
 function sectionText({ crd: { name, allow }, findings }: Section, paint: Paint): string {
-  const lines = findings.map((finding) => {
-    const { action, message, file, line } = finding;
+  const lines = findings.flatMap((finding) => {
+    const { action, message, file, line, evidence } = finding;
     const position = file === undefined ? '' : paint('dim', `  ${plain(file)}:${line}`);
-    return `  ${paint(action === 'deny' ? 'red' : 'yellow', action)}  ${placeOf(finding)}: ${message}${position}`;
+    const objects = objectsToList(evidence?.objects).map((name) => `          ${plain(name)}`);
+    return [
+      `  ${paint(action === 'deny' ? 'red' : 'yellow', action)}  ${placeOf(finding)}: ${message}${position}`,
+      ...objects,
+    ];
   });
   const advice = [...new Set(findings.map((finding) => finding.advice))].map((text) =>
     paint('dim', `  ${text}`),

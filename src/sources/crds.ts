@@ -104,7 +104,7 @@ function asCrd(exact: JsonObject, source: Source): Crd {
   const manifest = rounded(exact);
   const { apiVersion, metadata, spec } = manifest;
   const name = isObject(metadata) && typeof metadata['name'] === 'string' ? metadata['name'] : undefined;
-  const isPatch = isObject(spec) && !spec['group'] && !spec['names'];
+  const isPatch = spec === undefined || (isObject(spec) && !spec['group'] && !spec['names']);
   try {
     if (apiVersion === `${CRD_API_VERSION}beta1`) {
       throw new MalformedCrd(
