@@ -8,11 +8,16 @@ export interface FoundGuard {
   namespace: string;
   /** State outlives its guard, so one found by that alone may no longer run. */
   by: 'request' | 'webhook' | 'state';
+  /** Of its webhook configuration, if found by that. The names of the chart's other objects start with it. */
+  name?: string;
 }
 
 export class NoGuard extends Error {}
 
+export class SeveralGuards extends Error {}
+
 interface WebhookConfiguration {
+  metadata: { name: string };
   webhooks?: { clientConfig: { service?: { namespace: string } } }[];
 }
 
@@ -26,8 +31,11 @@ export async function findGuard(client: KubeClient, requested: string | undefine
     await assertNotElsewhere(client, requested);
     return { namespace: requested, by: 'request' };
   }
-  const registered = await registeredNamespaces(client);
-  if (registered?.length) return { namespace: theOnly(registered), by: 'webhook' };
+  const registered = await registeredGuards(client);
+  if (registered?.size) {
+    const namespace = theOnly([...registered.keys()]);
+    return { namespace, by: 'webhook', name: registered.get(namespace) };
+  }
 
   const withState = await namespacesWithState(client);
   if (withState.length > 0) return { namespace: theOnly(withState), by: 'state' };
@@ -35,24 +43,24 @@ export async function findGuard(client: KubeClient, requested: string | undefine
   throw new NoGuard(`found no crd-guard in this cluster${cause}. Name its namespace with --namespace.`);
 }
 
-/** `undefined` for a user who may not look. */
-async function registeredNamespaces(client: KubeClient): Promise<string[] | undefined> {
+/** The webhook configurations' names, by their guard's namespace. `undefined` for a user who may not look. */
+export async function registeredGuards(client: KubeClient): Promise<Map<string, string> | undefined> {
   const query = { labelSelector: 'app.kubernetes.io/name=crd-guard' };
   const configurations = await ifAllowed(
     client.request<{ items: WebhookConfiguration[] | null }>(WEBHOOK_CONFIGURATIONS_PATH, { query }),
   );
-  return (
-    configurations &&
-    (configurations.items ?? [])
-      .flatMap(({ webhooks = [] }) => webhooks)
-      .flatMap(({ clientConfig }) => clientConfig.service?.namespace ?? [])
+  const guards = (configurations?.items ?? []).flatMap(({ metadata, webhooks = [] }) =>
+    webhooks.flatMap(({ clientConfig: { service } }) =>
+      service ? [[service.namespace, metadata.name] as const] : [],
+    ),
   );
+  return configurations && new Map(guards);
 }
 
 /** With kubectl, `-n` names the workload's namespace. There a pause would do nothing, and the history look clean. */
 async function assertNotElsewhere(client: KubeClient, namespace: string): Promise<void> {
   if (await ifAllowed(hasGuardState(client, namespace))) return;
-  const registered = new Set(await registeredNamespaces(client));
+  const registered = new Set((await registeredGuards(client))?.keys());
   if (registered.size === 0 || registered.has(namespace)) return;
   throw new Error(
     `crd-guard runs in namespace ${[...registered].join(' and ')}, not in ${namespace}. --namespace names the guard's own.`,
@@ -72,7 +80,7 @@ async function namespacesWithState(client: KubeClient): Promise<string[]> {
 function theOnly(namespaces: string[]): string {
   const [first = '', ...others] = new Set(namespaces);
   if (others.length === 0) return first;
-  throw new Error(
+  throw new SeveralGuards(
     `found crd-guard in several namespaces (${[first, ...others].join(', ')}). Choose one with --namespace.`,
   );
 }

@@ -1,9 +1,9 @@
 // The policy that the cluster's own guard judges by, so that a command gives the verdict that the guard will.
 import type { KubeClient } from '../kube/client.ts';
-import { ifAllowed, KubeError } from '../kube/errors.ts';
+import { ifAllowed } from '../kube/errors.ts';
 import { corePath } from '../kube/paths.ts';
 import { DEFAULT_POLICY, type Policy } from '../policy/policy.ts';
-import { type FoundGuard, findGuard } from './find-guard.ts';
+import { type FoundGuard, findGuard, NoGuard, SeveralGuards } from './find-guard.ts';
 
 export interface NamedPolicy {
   policy: Policy;
@@ -11,15 +11,15 @@ export interface NamedPolicy {
   name: string;
 }
 
-interface ConfigMaps {
-  items: { data?: Record<string, string> }[] | null;
+interface ConfigMap {
+  data?: Record<string, string>;
 }
 
 /** `undefined` unless exactly one guard is found. */
 export function findGuardIfAny(client: KubeClient): Promise<FoundGuard | undefined> {
   return findGuard(client, undefined).catch((error: unknown) => {
-    if (error instanceof KubeError) throw error;
-    return undefined;
+    if (error instanceof NoGuard || error instanceof SeveralGuards) return undefined;
+    throw error;
   });
 }
 
@@ -31,15 +31,12 @@ export async function readGuardPolicy(
     policy: DEFAULT_POLICY,
     name: `the defaults, as ${why}`,
   });
-  if (!guard) return defaults('no guard was found');
+  if (!guard) return defaults('no single guard is to be seen in the cluster');
   const { namespace } = guard;
-  const query = { labelSelector: 'app.kubernetes.io/name=crd-guard' };
-  const configMaps = await ifAllowed(
-    client.request<ConfigMaps>(corePath(namespace, 'configmaps'), { query }),
-  );
-  if (!configMaps) return defaults(`you may not read the guard's ConfigMaps in namespace ${namespace}`);
-  const [text] = (configMaps.items ?? []).flatMap(({ data }) => data?.['policy.yaml'] ?? []);
-  if (text === undefined) return defaults(`the guard in namespace ${namespace} has no other`);
+  const configMaps = await ifAllowed(chartConfigMaps(client, guard));
+  if (!configMaps) return defaults(`you may not read the guard's ConfigMap in namespace ${namespace}`);
+  const [text] = configMaps.flatMap((configMap) => configMap?.data?.['policy.yaml'] ?? []);
+  if (text === undefined) return defaults(`no chart sets another for the guard in namespace ${namespace}`);
   const name = `that of the cluster's guard, in namespace ${namespace}`;
   try {
     const { parsePolicyText } = await import('../sources/policy-file.ts');
@@ -47,4 +44,17 @@ export async function readGuardPolicy(
   } catch (error) {
     throw new Error(`${(error as Error).message}\nUse the guard's version of crd-guard, or pass --policy.`);
   }
+}
+
+/** With the guard's name, the right to get one ConfigMap is enough. */
+async function chartConfigMaps(
+  client: KubeClient,
+  { namespace, name }: FoundGuard,
+): Promise<(ConfigMap | undefined)[]> {
+  if (name) return [await client.find<ConfigMap>(corePath(namespace, 'configmaps', `${name}-config`))];
+  const query = { labelSelector: 'app.kubernetes.io/name=crd-guard' };
+  return (
+    (await client.request<{ items: ConfigMap[] | null }>(corePath(namespace, 'configmaps'), { query }))
+      .items ?? []
+  );
 }

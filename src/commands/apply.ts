@@ -1,6 +1,7 @@
 import { forEachRequest } from '../cluster/live-crds.ts';
 import { applyPause, isInForce } from '../features/pause/effect.ts';
 import { PauseStore } from '../features/pause/store.ts';
+import { saveBeforeLoss } from '../features/snapshots/save-before-loss.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { impersonation } from '../kube/credentials.ts';
 import { hasStatus, ifAllowed } from '../kube/errors.ts';
@@ -9,7 +10,8 @@ import type { Step } from '../plan/plan.ts';
 import type { ReviewedStep } from '../plan/review.ts';
 import { type FailOn, resultOf } from '../report/fails.ts';
 import type { Report } from '../report/types.ts';
-import { isDenied } from '../review/verdict.ts';
+import { isDenied, type Verdict } from '../review/verdict.ts';
+import { exactForm } from '../sources/origin.ts';
 import { type ProposalSource, type Proposer, type Target, withProposer } from '../sources/proposal.ts';
 import type { Progress } from '../util/progress.ts';
 import { count } from '../util/text.ts';
@@ -63,6 +65,12 @@ export async function apply(
   }
   if (options.dryRun) return finish(`Dry run: ${count(due.length, 'CRD')} would be applied.`);
 
+  for (const { name, live, after, verdict } of review.steps) {
+    if (!live || !due.some((step) => step.name === name) || !mustSave(verdict, progress)) continue;
+    const definitions = { crd: exactForm(live), after };
+    const { restore } = await saveBeforeLoss(target.client, definitions, { cause: 'apply', progress });
+    report.crds = report.crds.map((crd) => (crd.name === name ? { ...crd, restore } : crd));
+  }
   await write(client, due, progress);
   const until = Date.now() + options.timeout;
   const unsettled = own.filter(({ change, live }) => change !== 'unchanged' || !live || !isEstablished(live));
@@ -93,6 +101,17 @@ async function withPauses({ client }: Target, { steps, guard }: Review): Promise
     const verdict = pauses.reduce(applyPause, step.verdict);
     return { ...step, verdict: isDenied(verdict) ? verdict : { ...verdict, token: undefined } };
   });
+}
+
+/** Whether a change that goes ahead harms objects. A rule that is turned off has not looked, and loses data all the same. */
+function mustSave({ crd, examined = [] }: Verdict, progress: Progress): boolean {
+  const risks = examined.filter(({ finding }) => finding.rule.kind !== 'notice');
+  if (risks.some(({ evidence }) => evidence?.affected)) return true;
+  const losses = risks.filter(({ finding }) => finding.rule.kind === 'data');
+  // What cannot be read cannot be saved, and the change may be its repair.
+  const blind = losses.find(({ evidence }) => evidence?.blind)?.evidence?.blind;
+  if (blind) progress.note(`The objects of ${crd.metadata.name} are not saved first: ${blind.reason}.`);
+  return !blind && losses.some(({ evidence }) => !evidence);
 }
 
 /** Tries every change on the API server first, so that a CRD that it refuses does not leave the rest applied. */

@@ -54,6 +54,6 @@ async function scanCluster({ client, progress }: Target, options: ScanOptions): 
 
 function isUnexcused({ evidence }: Pick<Judgement, 'evidence'>, { judgements }: Verdict): boolean {
   return judgements.some(
-    (one) => one.evidence === evidence && one.finding.rule === objectsUnlistable && !one.waiver,
+    (one) => one.evidence === evidence && one.finding.rule.id === objectsUnlistable.id && !one.waiver,
   );
 }

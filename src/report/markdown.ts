@@ -1,4 +1,5 @@
 // A report that fits in a pull request's comment: a summary, every affected CRD, and findings while there is room.
+import { groupBy } from '../util/group-by.ts';
 import { clip, count, plain } from '../util/text.ts';
 import { countDenied, problemsOf, type Section, sectionsOf, summaryOf } from './summary.ts';
 import type { Report, ReportCluster, ReportFinding } from './types.ts';
@@ -41,9 +42,10 @@ export function renderMarkdown(report: Report): string {
 
 /** The fullest list of CRDs that leaves room for findings. Names come before all else. */
 function overview({ crds, clusters }: Report, sections: Section[], room: number): string {
-  const byName = new Map<string, ReportFinding[]>();
-  for (const { crd, findings } of sections)
-    byName.set(crd.name, (byName.get(crd.name) ?? []).concat(findings));
+  const byName = groupBy(
+    sections.flatMap(({ findings }) => findings),
+    ({ crd }) => crd,
+  );
   const tally = (findings: ReportFinding[] = []): string[] => {
     const denied = countDenied(findings);
     return [denied ? `**${denied}**` : '0', String(findings.length - denied)];

@@ -29,6 +29,8 @@ export interface ReportCrd {
   note?: string;
   /** The command that lets its denied findings through once. */
   allow?: string;
+  /** The command that restores what `apply` saved before it caused a loss. */
+  restore?: string;
 }
 
 export interface ReportCluster extends Pick<Report, 'policy' | 'unfinished'> {
