@@ -1,6 +1,5 @@
 // What `check` and `apply` share: a proposal, judged on one cluster by that cluster's policy.
 import type { FoundGuard } from '../cluster/find-guard.ts';
-import { findGuardIfAny, type NamedPolicy, readGuardPolicy } from '../cluster/guard-policy.ts';
 import { forEachRequest } from '../cluster/live-crds.ts';
 import { LiveObjects } from '../cluster/live-objects.ts';
 import { owningRelease } from '../crd/ownership.ts';
@@ -17,6 +16,7 @@ import type { Policy } from '../policy/policy.ts';
 import { reportCrd, reportFindings } from '../report/report.ts';
 import type { Report } from '../report/types.ts';
 import type { ReviewOptions } from '../review/review-change.ts';
+import { findGuardIfAny, type NamedPolicy, readGuardPolicy } from '../sources/guard-policy.ts';
 import { exactForm, rounded } from '../sources/origin.ts';
 import { withPositions } from '../sources/positions.ts';
 import type { Proposer, Target } from '../sources/proposal.ts';

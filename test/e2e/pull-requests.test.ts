@@ -28,7 +28,7 @@ const env = {
 const cli = (cwd: string, ...args: string[]) => runCli(['diff', ...args], { cwd, env });
 async function diff(cwd: string, ...args: string[]) {
   const { code, stdout, stderr } = await cli(cwd, ...args, '-o', 'json');
-  const { findings = undefined, crds = undefined } = stdout ? JSON.parse(stdout) : {};
+  const { findings, crds } = stdout ? JSON.parse(stdout) : {};
   return { code, stderr, findings, crds, rules: findings?.map(({ action, rule }) => `${action} ${rule}`) };
 }
 const lineAt = (root: string, { file, line }) =>

@@ -3,7 +3,7 @@ import type { KubeClient } from '../kube/client.ts';
 import { ifAllowed } from '../kube/errors.ts';
 import { corePath } from '../kube/paths.ts';
 import { DEFAULT_POLICY, type Policy } from '../policy/policy.ts';
-import { type FoundGuard, findGuard, NoGuard, SeveralGuards } from './find-guard.ts';
+import { type FoundGuard, findGuard, NoGuard, SeveralGuards } from '../cluster/find-guard.ts';
 
 export interface NamedPolicy {
   policy: Policy;
@@ -39,7 +39,7 @@ export async function readGuardPolicy(
   if (text === undefined) return defaults(`no chart sets another for the guard in namespace ${namespace}`);
   const name = `that of the cluster's guard, in namespace ${namespace}`;
   try {
-    const { parsePolicyText } = await import('../sources/policy-file.ts');
+    const { parsePolicyText } = await import('./policy-file.ts');
     return { policy: parsePolicyText(text, `the policy of the guard in namespace ${namespace}`), name };
   } catch (error) {
     throw new Error(`${(error as Error).message}\nUse the guard's version of crd-guard, or pass --policy.`);
