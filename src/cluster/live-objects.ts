@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { Crd } from '../crd/types.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { hasStatus, KubeError } from '../kube/errors.ts';
@@ -7,6 +8,7 @@ import { CouldNotLook, type ObjectPage, type ObjectQuery, type ObjectSource } fr
 import { Limiter } from '../util/limiter.ts';
 import { retry } from '../util/retry.ts';
 import type { ExpectGrant } from './reader-role.ts';
+import { SchemaLag } from './schema-lag.ts';
 
 /** Most CRDs fit in one small page. They have their own queue, so that they never wait behind a long scan. */
 const MAX_FIRST_PAGES = 16;
@@ -22,6 +24,7 @@ const VERSION_WAIT_MS = 1000;
 
 export interface LiveObjectsOptions {
   expectGrant?: ExpectGrant;
+  lag?: SchemaLag;
   /** Told how many objects each page has, for a display of progress. */
   onPage?: (crd: Crd, size: number) => void;
 }
@@ -31,12 +34,15 @@ export class LiveObjects implements ObjectSource {
   private readonly firstPages = new Limiter(MAX_FIRST_PAGES);
   private readonly longScans = new Limiter(MAX_LONG_SCANS);
 
+  private readonly lag: SchemaLag;
   private version: { minor: Promise<number | undefined>; askedAt: number } | undefined;
 
   constructor(
     private readonly client: KubeClient,
     private readonly options: LiveObjectsOptions = {},
-  ) {}
+  ) {
+    this.lag = options.lag ?? new SchemaLag();
+  }
 
   kubernetesMinor(): Promise<number | undefined> {
     if (!this.version || Date.now() - this.version.askedAt > VERSION_LIFE_MS) {
@@ -54,7 +60,27 @@ export class LiveObjects implements ObjectSource {
     return this.version.minor;
   }
 
-  async *pages(
+  async *pages(crd: Crd, query: ObjectQuery): AsyncGenerator<ObjectPage> {
+    const { signal } = query;
+    const servedAt = this.lag.servedAt(crd);
+    if (Date.now() < servedAt && !query.metadataOnly && (await this.mayHaveObjects(crd, query)))
+      await sleep(Math.max(0, servedAt - Date.now()), undefined, { signal });
+    yield* this.list(crd, query);
+  }
+
+  /** With no objects, it does not matter which schema is served. */
+  private async mayHaveObjects(crd: Crd, { version, signal }: ObjectQuery): Promise<boolean> {
+    const options = { metadataOnly: true, firstPageSize: 1, signal };
+    try {
+      for await (const { items } of listOnceServed(this.client, crd, version, options, undefined))
+        if (items.length > 0) return true;
+      return false;
+    } catch (error) {
+      return !hasStatus(error, 401, 403) || Boolean(this.options.expectGrant);
+    }
+  }
+
+  private async *list(
     crd: Crd,
     { version, metadataOnly, firstFewMayDo, signal }: ObjectQuery,
   ): AsyncGenerator<ObjectPage> {

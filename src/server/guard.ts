@@ -8,6 +8,7 @@ import type { Cluster } from '../cluster/cluster.ts';
 import { CrdWatch } from '../cluster/crd-watch.ts';
 import { LiveObjects } from '../cluster/live-objects.ts';
 import { maintainReaderRole } from '../cluster/reader-role.ts';
+import { SchemaLag } from '../cluster/schema-lag.ts';
 import type { KubeClient } from '../kube/client.ts';
 import type { Running } from '../kube/follow.ts';
 import type { Policy } from '../policy/policy.ts';
@@ -94,7 +95,7 @@ function joinCluster(
   const { client } = running;
   const crds = new CrdWatch(running);
   const role = readerRole ? maintainReaderRole(running, crds, readerRole) : undefined;
-  const objects = new LiveObjects(client, { expectGrant: role?.expectGrant });
+  const objects = new LiveObjects(client, { expectGrant: role?.expectGrant, lag: new SchemaLag(crds) });
   return {
     cluster: { ...running, namespace: namespace ?? client.namespace, objects, crds },
     started: role?.firstAttempt,
