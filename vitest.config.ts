@@ -9,10 +9,9 @@ if (problem && process.env.CI === 'true') {
   throw new Error(`Under CI=true the tests on a real API server must run. ${problem}`);
 }
 
-// The suite is short of CPU, not memory. These make every Go program collect garbage less often and spare it
-// threads that spin, and keep every Node process from loading certificates that loopback has no use for.
+// The suite is short of CPU, not memory. These make every Go program collect garbage less often, and keep
+// every Node process from loading certificates that loopback has no use for.
 process.env.GOGC ??= '400';
-process.env.GOMAXPROCS ??= '1';
 delete process.env.NODE_EXTRA_CA_CERTS;
 
 const names = process.env.CRD_GUARD_TEST_DATA ? ['unit', 'e2e', 'corpus'] : ['unit', 'e2e'];
@@ -37,23 +36,32 @@ if (problem) {
   });
 }
 
+/** These race the API server's time-outs, so they run after the others, when the machine is quiet. */
+const UNDER_LOAD = ['test/e2e/chart-load.test.ts'];
+
+function project(name: string, include: string[], exclude: string[], groupOrder = 0) {
+  const timeout = name === 'unit' ? 60_000 : 300_000;
+  return {
+    test: {
+      name,
+      include,
+      exclude: [...exclude, ...leftOut],
+      sequence: { groupOrder },
+      testTimeout: timeout,
+      hookTimeout: timeout,
+      globalSetup: name === 'unit' || problem ? [] : ['test/harness/install-tools.ts'],
+    },
+  };
+}
+
 export default defineConfig({
   test: {
     globalSetup: ['test/harness/pool.ts'],
     // End-to-end tests spend much of their time waiting, so more files run than there are cores.
     maxWorkers: 5,
-    projects: names.map((name) => {
-      const timeout = name === 'unit' ? 60_000 : 300_000;
-      return {
-        test: {
-          name,
-          include: [`test/${name}/**/*.test.ts`],
-          exclude: leftOut,
-          testTimeout: timeout,
-          hookTimeout: timeout,
-          globalSetup: name === 'unit' || problem ? [] : ['test/harness/install-tools.ts'],
-        },
-      };
-    }),
+    projects: [
+      ...names.map((name) => project(name, [`test/${name}/**/*.test.ts`], UNDER_LOAD)),
+      project('load', UNDER_LOAD, [], 1),
+    ],
   },
 });

@@ -5,10 +5,6 @@ import { ok, type Reply } from './http.ts';
 
 /** Waits until every served version can be listed and is in discovery, where kubectl and helm look. */
 export async function waitUntilServed({ api }: ControlPlane, crd: any): Promise<void> {
-  await eventually(async () => {
-    const { status } = await ok(api('GET', crdPath(crd)));
-    return (status.conditions ?? []).some((it: any) => it.type === 'Established' && it.status === 'True');
-  });
   const headers = { accept: 'application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList' };
   for (const { name: version } of crd.spec.versions.filter((it: any) => it.served)) {
     await eventually(async () => {
@@ -19,6 +15,11 @@ export async function waitUntilServed({ api }: ControlPlane, crd: any): Promise<
       return resources.some((it: any) => it.resource === crd.spec.names.plural);
     });
   }
+  // Last, since polling a large CRD costs the API server much.
+  await eventually(async () => {
+    const { status } = await ok(api('GET', crdPath(crd)));
+    return (status.conditions ?? []).some((it: any) => it.type === 'Established' && it.status === 'True');
+  });
 }
 
 /** Creates a CRD, waits until it is served, and returns it as the cluster has it. */
