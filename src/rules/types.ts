@@ -1,5 +1,5 @@
 import type { Retirement } from '../crd/storage-record.ts';
-import type { Crd } from '../crd/types.ts';
+import type { Crd, KubeObject } from '../crd/types.ts';
 import type { CrdUpdate } from '../crd/update.ts';
 import type { Path } from '../schema/path.ts';
 import type { Schema } from '../schema/types.ts';
@@ -50,6 +50,8 @@ export interface Observation<M extends Message = Message> {
   notEvaluated?: string;
   /** Looked into only when the CRD has objects and none of them is affected. It never denies. */
   otherwise?: Observation;
+  /** Stands in for `probe` when a broken conversion webhook keeps that one from reading any object. */
+  ifUnconvertible?: Probe;
   /** In a scan: what is known only once the probe has seen the objects. */
   afterProbe?: () => Partial<Pick<Observation, 'version' | 'message'>>;
 }
@@ -67,6 +69,8 @@ export interface Probe {
   harm: Harm;
   /** The first affected objects settle it, so the rest need not be read. */
   stopsEarly?: boolean;
+  /** What the finding should name for an affected object, such as its Helm release. Never a value. */
+  names?: (object: KubeObject) => string[];
   /** Called only when there are objects, so that compiling and loading libraries is not paid for otherwise. */
   prepare: (tools: ProbeTools) => Prepared | Promise<Prepared>;
 }
@@ -77,6 +81,6 @@ export interface ProbeTools {
 }
 
 /** True when the value is harmed, undefined when that cannot be told. */
-export type ValueTest = (value: unknown) => boolean | undefined;
+export type ValueTest = (value: unknown, object?: KubeObject) => boolean | undefined;
 
 export type Prepared = ValueTest | { notEvaluated: string };
