@@ -14,7 +14,9 @@ export interface Announcement {
   verdict?: Verdict;
   /** Who made the change that the verdict is about. */
   user?: string;
-  pause?: { pause: Pause; hasEnded: boolean };
+  pause?: Pause;
+  /** Set when the pause, or the problem that the verdict describes, is over. */
+  hasEnded?: boolean;
 }
 
 export function crdReference({ name, uid }: { name: string; uid?: string }): Announcement['involvedObject'] {

@@ -4,6 +4,7 @@ import { anyObject } from '../rules/shared/any-object.ts';
 import type { Action, Finding } from '../rules/types.ts';
 import { type EvidenceOptions, gatherEvidence } from './evidence.ts';
 import type { Evidence } from './inspector.ts';
+import { lookPastConversion } from './second-look.ts';
 import { presentedTokens, tokensFor } from './token.ts';
 import { denials, type Judgement, type Verdict, waive } from './verdict.ts';
 
@@ -36,6 +37,7 @@ export async function judge(
   if (ruled.some(({ finding }) => finding.rule.kind === 'validation') && probes.length === 0)
     probes.push(anyObject('exists'));
   const evidenceOf = await gatherEvidence(before, probes, options);
+  await lookPastConversion(before, findings, evidenceOf, options);
   const hasNoObjects = [...evidenceOf.values()].some(({ checked, blind }) => checked === 0 && !blind);
 
   const judgements: Judgement[] = [];

@@ -52,8 +52,8 @@ export function history({ cluster, onStateError }: GuardContext): Feature {
         record(verdict.crd.metadata.name, user, judgements, { hasPassed, snapshot: verdict.snapshot });
       }
     },
-    onAnnouncement({ reason, identity, pause, verdict, user }) {
-      if (pause) recorder.add(`${reason} ${identity}`, () => pause);
+    onAnnouncement({ reason, identity, pause, verdict, user, hasEnded = false }) {
+      if (pause) recorder.add(`${reason} ${identity}`, () => ({ pause, hasEnded }));
       if (!verdict) return;
       const { crd, judgements, snapshot } = verdict;
       record(crd.metadata.name, user ?? UNKNOWN_USER, judgements.filter(wouldDeny), {
@@ -64,7 +64,7 @@ export function history({ cluster, onStateError }: GuardContext): Feature {
         crd.metadata.name,
         user ?? UNKNOWN_USER,
         judgements.filter(({ waiver }) => !waiver),
-        { isReport: true, snapshot },
+        { isReport: true, hasEnded, snapshot },
       );
     },
     stop: () => recorder.stop(),

@@ -25,6 +25,8 @@ export interface Occasion {
   hasPassed?: boolean;
   /** Whether the guard found it by itself, with no request. */
   isReport?: boolean;
+  /** Whether what it reported earlier is over. */
+  hasEnded?: boolean;
   snapshot?: string;
 }
 
@@ -32,7 +34,7 @@ export function entryFor(
   crd: string,
   user: string,
   judgement: Judgement,
-  { hasPassed, isReport, snapshot }: Occasion = {},
+  { hasPassed, isReport, hasEnded, snapshot }: Occasion = {},
 ): UndatedEntry {
   const { finding, action, evidence, waiver } = judgement;
   const passage: Passage = {
@@ -54,7 +56,8 @@ export function entryFor(
     denied: Number(action === 'deny'),
     wouldDeny: Number(wouldDeny(judgement)),
     allowed: hasPassed && !wouldDeny(judgement) ? 1 : undefined,
-    reported: isReport ? 1 : undefined,
+    reported: isReport && !hasEnded ? 1 : undefined,
+    isMended: hasEnded || undefined,
     passages: hasPassed ? [passage] : undefined,
     snapshot,
     objects: evidence && objectsAffected(evidence, finding.probe?.stopsEarly),

@@ -49,6 +49,7 @@ function toFinding(entry: HistoryEntry): ReportFinding & Record<string, unknown>
     allowed,
     passages,
     snapshot,
+    isMended: entry.isMended,
     users,
     firstSeen,
     lastSeen,
@@ -77,6 +78,7 @@ function describeEntry(entry: HistoryEntry): string {
     `${outcomes.join(' and ')} for ${users.join(', ')}`,
     ...passages.map(describePassage),
     ...saved,
+    ...(entry.isMended ? ['mended since'] : []),
     when,
   ].join('; ');
 }

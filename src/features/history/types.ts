@@ -28,6 +28,8 @@ export interface HistoryEntry {
   allowed?: number;
   /** How often the guard found it by itself, after the change. */
   reported?: number;
+  /** Set when the problem that was reported has gone since. */
+  isMended?: boolean;
   /** The last few times that it went ahead, the latest first. */
   passages?: Passage[];
   /** The latest snapshot that was taken for it, also of a denied deletion. */

@@ -75,12 +75,20 @@ export function events(context: GuardContext): Feature {
     }
   }
 
-  function onAnnouncement({ involvedObject, reason, message, identity }: Announcement): void {
+  function onAnnouncement({
+    involvedObject,
+    reason,
+    message,
+    identity,
+    verdict,
+    hasEnded,
+  }: Announcement): void {
     recorder.add(eventName(involvedObject.name, `${reason} ${identity}`), () => ({
       involvedObject,
       reason,
       message,
       isUnique: true,
+      type: verdict && hasEnded ? 'Normal' : 'Warning',
     }));
   }
   return { observe, onAnnouncement, stop: () => recorder.stop() };
@@ -90,7 +98,7 @@ export function events(context: GuardContext): Feature {
 function withoutNames(verdict: Verdict): Verdict {
   const judgements = verdict.judgements.map(({ evidence, ...judgement }) => ({
     ...judgement,
-    evidence: evidence && { ...evidence, objects: [] },
+    evidence: evidence && { ...evidence, objects: [], names: undefined },
   }));
   return { ...verdict, judgements };
 }

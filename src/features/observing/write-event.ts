@@ -10,6 +10,7 @@ import { concurrently } from '../../util/concurrently.ts';
 export interface EventContent extends Pick<Announcement, 'involvedObject' | 'reason' | 'message'> {
   /** Every replica reports the same occurrence, so a repeat is not counted. */
   isUnique?: boolean;
+  type?: 'Normal' | 'Warning';
 }
 
 /** The API server accepts Events about cluster-scoped objects only here. */
@@ -62,7 +63,7 @@ function writeEvent(
       const body = {
         ...content,
         metadata: { name },
-        type: 'Warning',
+        type: content.type ?? 'Warning',
         source: { component: COMPONENT },
         reportingComponent: COMPONENT,
         count: isUnique ? 1 : count,

@@ -69,7 +69,8 @@ function announceChanges(
       reason,
       message: `crd-guard ${lead}: ${describePause(one)}`,
       identity: pauseKey(one),
-      pause: { pause: one, hasEnded },
+      pause: one,
+      hasEnded,
     });
   }
   const without = (pauses: Pause[], others: Pause[]): Pause[] =>
