@@ -87,10 +87,10 @@ export function hasReceipt({ managedFields = [] }: ObjectMeta, receipt: string):
   );
 }
 
-export function withReceipt(entries: Entry[], receipt: string, apiVersion: string): Entry[] {
+export function withReceipts(entries: Entry[], receipts: string[], apiVersion: string): Entry[] {
   // The API server folds old Update entries together, and never an Apply entry.
   const entry = { manager: RECEIPTS, operation: 'Apply', apiVersion, fieldsType: 'FieldsV1' };
-  return grant(entries, entry, [receiptMember(receipt)]);
+  return grant(entries, entry, receipts.map(receiptMember));
 }
 
 function receiptMember(receipt: string): string {

@@ -29,7 +29,7 @@ export function withHiddenPlaces(repaired: Crd, found: Crd, surveys: readonly Su
   const lines = surveys.flatMap(({ snapshot, versions }) =>
     [...versions].flatMap((version) =>
       placesLostIn(snapshot.crd, found, version)
-        .filter(({ only }) => !only)
+        .filter(({ only, isErased }) => !only && !isErased)
         .map(({ steps }): Line => [version, ...steps.map((step) => (step === ITEMS ? null : step))]),
     ),
   );

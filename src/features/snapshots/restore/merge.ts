@@ -37,6 +37,8 @@ export interface Merge {
   homeless: Set<string>;
   /** In a list item that can no longer be told from the others. */
   unmatched: Set<string>;
+  /** Missing, with no sign of whether they were pruned or removed. */
+  unexplained: Set<string>;
 }
 
 interface Walk {
@@ -61,6 +63,7 @@ export function mergeLost(saved: MergeSide, live: MergeSide, options: MergeOptio
     edited: new Set(),
     homeless: new Set(),
     unmatched: new Set(),
+    unexplained: new Set(),
   };
 
   /**
@@ -78,8 +81,11 @@ export function mergeLost(saved: MergeSide, live: MergeSide, options: MergeOptio
   }
 
   /** Whether a default that the object shows is only filling in, and was not chosen by anyone. */
-  function isFiller(value: unknown, lost: LostPlace[], { slot, liveClaims, isUnedited }: Walk): boolean {
+  function isFiller(value: unknown, lost: LostPlace[], walk: Walk): boolean {
+    const { slot, savedClaims, liveClaims, isUnedited } = walk;
     if (slot?.schema.default == null || !sameJson(value, coerce(slot.schema.default, slot))) return false;
+    const isNewcomer = (entry: Entry): boolean => !savedClaims.all.some((old) => sameManager(entry, old));
+    if (isSameObject && !isUnedited && liveClaims.exact.some(isNewcomer)) return false;
     const isOld = (entry: Entry): boolean =>
       savedEntries.some((old) => sameManager(entry, old) && old.time === entry.time);
     // An atomic list has an owner whatever is in it, which says little about a field that nobody knew of.
@@ -107,10 +113,12 @@ export function mergeLost(saved: MergeSide, live: MergeSide, options: MergeOptio
     const isShown =
       readsHistory && (walk.isUnedited || (now === undefined && walk.liveClaims.exact.length > 0));
     if (now === undefined) {
-      if (isShown || (isNamed && !(readsHistory && wasRemovedByHand(walk)))) return restore(old, walk);
+      const isRemoved = readsHistory && wasRemovedByHand(walk) && !lost.some(({ isErased }) => isErased);
+      if (isShown || (isNamed && !isRemoved)) return restore(old, walk);
       const part = places.within(old);
       if (part !== undefined && places.isCreated) return restore(part, walk);
       if (part !== undefined) result.edited.add(formatPath(path));
+      else if (readsHistory && !isRemoved) result.unexplained.add(formatPath(path));
       return now;
     }
     if ((isNamed || isShown) && isFiller(now, lost, walk)) return restore(old, walk);

@@ -3,6 +3,7 @@ import type { KubeObject, ObjectMeta, OwnerReference } from '../../../crd/types.
 import type { KubeClient } from '../../../kube/client.ts';
 import { hasStatus } from '../../../kube/errors.ts';
 import { METADATA_ONLY } from '../../../kube/list.ts';
+import { hasReceipt } from './field-managers.ts';
 import { ownersIn } from './saved-object.ts';
 
 /** Each level is a pass over the snapshots. Deeper objects, and cycles, share the last and are linked afterwards. */
@@ -73,12 +74,14 @@ export class Owners {
     if (owner) owner.liveUid ??= liveUid;
   }
 
-  /** The references to saved owners that are back under a new uid, by their saved uid. */
-  relinked(metadata: ObjectMeta): Map<string, OwnerReference> {
+  /** For an object that outlived its owners: the references to their copies that it has not had yet, by the old uids. */
+  relinked(saved: ObjectMeta, live: ObjectMeta): Map<string, OwnerReference> {
+    const isDue = (uid: string): boolean =>
+      !hasReceipt(live, uid) && !ownersIn(live).some((owner) => owner.uid === uid);
     return new Map(
-      ownersIn(metadata).flatMap((reference) => {
+      (saved.uid === live.uid ? ownersIn(saved) : []).flatMap((reference) => {
         const uid = this.saved.get(reference.uid)?.liveUid;
-        return uid && uid !== reference.uid ? [[reference.uid, { ...reference, uid }]] : [];
+        return uid && uid !== reference.uid && isDue(uid) ? [[reference.uid, { ...reference, uid }]] : [];
       }),
     );
   }

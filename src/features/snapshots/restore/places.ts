@@ -10,6 +10,8 @@ export interface LostPlace {
   only?: 'null' | { default: unknown };
   /** Nobody could see or set the place before this restore changed the CRD. */
   wasHidden?: boolean;
+  /** The loss is a write that leaves the value out, which looks like a removal by hand. */
+  isErased?: boolean;
   /** For the target of a move: missing parents are made from this depth on. */
   createsFrom?: number;
 }

@@ -64,12 +64,16 @@ export function creatable(old: Crd): Crd {
 export function placesLostIn(old: Crd, next: Crd, name: string): LostPlace[] {
   const version = findVersion(old, name);
   if (!version) return [];
-  return versionsThatPrune(old, next, name).flatMap((other) =>
+  const same = findVersion(next, name);
+  // Without the subresource, whoever replaces an object erases its status.
+  const erasesStatus = version.subresources?.status && same && !same.subresources?.status;
+  const pruned = versionsThatPrune(old, next, name).flatMap((other) =>
     placesLost(versionSlot(old, version), versionSlot(next, other))
       // Another version's defaults and nulls were never this one's.
       .filter(({ only }) => !only || other.name === name)
       .map((place) => ({ ...place, wasHidden: !place.only && (other.name === name || other.storage) })),
   );
+  return erasesStatus ? [...pruned, { steps: ['status'], isErased: true }] : pruned;
 }
 
 /** With no conversion, an object also passes through the schema of each version that has come into use. */

@@ -15,7 +15,15 @@ import { repairCrd } from './repair-crd.ts';
 import { formerManagers, newCrd, ownersIn } from './saved-object.ts';
 import type { Survey } from './survey.ts';
 import type { CrdResult } from './types.ts';
-import { CannotRestore, joinOwners, repeating, setManagers, setOwners, untilDeleted } from './writes.ts';
+import {
+  CannotRestore,
+  joinOwners,
+  relink,
+  repeating,
+  setManagers,
+  setOwners,
+  untilDeleted,
+} from './writes.ts';
 
 export interface RestoredCrd {
   result: CrdResult;
@@ -99,11 +107,17 @@ export async function finishCrd(
       const body = { metadata: { annotations: { [HIDDEN_PLACES]: null } } };
       live = await client.request(path, { method: 'PATCH', query: { fieldManager: RESTORER }, body });
     }
+    live = await relink(client, path, live, owners.relinked(saved.metadata, live.metadata));
     if (!isUnfinished(live.metadata)) return;
     const links = await owners.link(saved.metadata);
     if (live.metadata.uid !== saved.metadata.uid) {
       live = await setOwners(client, path, live, joinOwners(links.references, ownersIn(live.metadata)));
       result.notes = links.notes;
+      const [awaited] = links.awaited;
+      if (awaited)
+        throw new CannotRestore(
+          `its owner ${awaited.kind} ${awaited.name} is not back; run restore again to link them`,
+        );
     }
     const former = formerManagers(saved.metadata, links.newUids, (apiVersion) => apiVersion);
     await setManagers(client, path, live, handBack(live.metadata.managedFields ?? [], former));

@@ -1,46 +1,22 @@
 // Brings back one object. Each step looks at what is there first, so a rerun takes up where an interruption left off.
 import { objectName } from '../../../crd/objects.ts';
-import type { Crd, KubeObject } from '../../../crd/types.ts';
+import type { KubeObject, OwnerReference } from '../../../crd/types.ts';
 import { findVersion } from '../../../crd/versions.ts';
-import type { KubeClient } from '../../../kube/client.ts';
 import { hasStatus, KubeError } from '../../../kube/errors.ts';
 import { collectionPath, objectPath } from '../../../kube/paths.ts';
 import { describeRefusal } from '../../../kube/refusal.ts';
 import { coerce } from '../../../schema/coerce.ts';
 import { ROOT } from '../../../schema/path.ts';
 import { isObject, type JsonObject, sameJson } from '../../../util/json.ts';
-import { type Entry, handBack, hasReceipt, isUnfinished, RESTORER, withReceipt } from './field-managers.ts';
+import { type Entry, handBack, hasReceipt, isUnfinished, RESTORER, withReceipts } from './field-managers.ts';
+import type { Job } from './job.ts';
 import { fit, type Merge, mergeLost } from './merge.ts';
-import { applyMoves, type Move } from './moves.ts';
-import type { Namespaces } from './namespaces.ts';
-import type { Links, Owners } from './owners.ts';
+import { applyMoves } from './moves.ts';
+import type { Links } from './owners.ts';
 import { authorsOf, contentOf, formerManagers, newMetadata, ownersIn } from './saved-object.ts';
 import type { ObjectResult, Outcome } from './types.ts';
 import type { View } from './views.ts';
-import { CannotRestore, joinOwners, repeating, setManagers, setOwners } from './writes.ts';
-
-/** What the objects of one snapshot have in common. */
-export interface Job {
-  client: KubeClient;
-  owners: Owners;
-  namespaces: Namespaces;
-  dryRun: boolean;
-  crd: Crd;
-  /** The API server may still go by the CRD as it was, and prune what is written. */
-  isCrdFresh: boolean;
-  /** Set under `--move`. */
-  moves: readonly Move[] | undefined;
-  /** Names this snapshot and its moves. */
-  receipt: string;
-  /** Whether a missing object is part of the loss. If not, someone deleted it later. */
-  recreates: boolean;
-  /** Whether an object with another uid can be the saved one, made again since. */
-  acceptsCopies: boolean;
-  /** Reads the object as it is. */
-  find: (view: View, saved: KubeObject) => Promise<KubeObject | undefined>;
-  /** Objects tend to be missing in runs, and creating one without looking first halves the requests. */
-  expectsMissing: boolean;
-}
+import { CannotRestore, joinOwners, relink, repeating, setManagers, setOwners } from './writes.ts';
 
 export class ObjectRestore {
   /** Set when an owner in the snapshots was not back in time, so that another `run` can link it. */
@@ -77,7 +53,7 @@ export class ObjectRestore {
       await (live ? this.update(live) : this.create());
     };
     const isPassing = ({ status, message }: KubeError): boolean =>
-      !hasLooked || status === 409 || (job.isCrdFresh && message.includes('strict decoding error'));
+      !hasLooked || status === 409 || (job.mayLag && message.includes('strict decoding error'));
     try {
       await repeating(attempt, isPassing);
     } catch (error) {
@@ -185,13 +161,16 @@ export class ObjectRestore {
         { ...view, places, isMove: job.moves !== undefined },
       );
     const merge = mergeInto(live);
-    const relinked =
-      live.metadata.uid === saved.metadata.uid ? job.owners.relinked(saved.metadata) : undefined;
+    const relinked = job.recreates
+      ? job.owners.relinked(saved.metadata, live.metadata)
+      : new Map<string, OwnerReference>();
     const wasHidden = merge.intact.size > 0 && view.newlyLost.length > 0;
-    if (merge.restored.size > 0 || wasHidden || relinked?.size) this.outcome = 'merged';
+    if (merge.restored.size > 0 || wasHidden || relinked.size > 0) this.outcome = 'merged';
     for (const path of merge.homeless) this.homeless.add(path);
     const list = (paths: Set<string>): string => [...paths].join(', ');
     if (merge.edited.size > 0) this.notes.push(`kept a later edit of ${list(merge.edited)}`);
+    if (view.isLossUnknown && !isRepeat && merge.unexplained.size > 0)
+      this.notes.push(`lacks ${list(merge.unexplained)}, perhaps on purpose; if not, use --move PATH=PATH`);
     if (merge.unmatched.size > 0)
       this.failures.push(`${list(merge.unmatched)} was edited, and its items can no longer be told apart`);
 
@@ -200,15 +179,13 @@ export class ObjectRestore {
     if (job.dryRun) return live;
     const dropped = merge.restored.size > 0 ? mergeInto(live).restored : new Set<string>();
     if (dropped.size > 0) this.failures.push(`the cluster did not keep ${list(dropped)}`);
-    if (relinked?.size) {
-      const others = ownersIn(live.metadata).filter(({ uid }) => !relinked.has(uid));
-      live = await setOwners(job.client, this.path, live, joinOwners([...relinked.values()], others));
-    }
+    live = await relink(job.client, this.path, live, relinked);
 
     const isConcerned = this.paths.size + merge.intact.size + merge.edited.size > 0;
     const isSettled = isConcerned && this.failures.length + this.homeless.size === 0;
     const handed = handBack(live.metadata.managedFields ?? [], this.managersBefore);
-    const managers = isSettled ? withReceipt(handed, job.receipt, this.typeFields().apiVersion) : handed;
+    const receipts = [...(isSettled ? [job.receipt] : []), ...[...relinked.values()].map(({ uid }) => uid)];
+    const managers = withReceipts(handed, receipts, this.typeFields().apiVersion);
     return setManagers(job.client, this.path, live, managers).catch((error) => {
       // With every value in place, a receipt that cannot be written is no failure.
       if (isUnfinished(live.metadata) || hasStatus(error, 0, 409)) throw error;
@@ -232,7 +209,7 @@ export class ObjectRestore {
     fieldManager: string,
   ): Promise<KubeObject> {
     // Looking for unknown fields costs the API server time, and there can be none once it goes by the CRD.
-    const query = { fieldManager, fieldValidation: this.job.isCrdFresh ? 'Strict' : 'Ignore' };
+    const query = { fieldManager, fieldValidation: this.job.mayLag ? 'Strict' : 'Ignore' };
     return this.job.client.request(path, { method, query, body, exact: true });
   }
 

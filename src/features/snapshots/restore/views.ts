@@ -18,6 +18,8 @@ export interface View {
   places: LostPlace[];
   /** Those that the CRD lacked when this run began, so that even an object that was restored has lost them again. */
   newlyLost: LostPlace[];
+  /** The CRD has had forms since the snapshot that nothing tells of. */
+  isLossUnknown: boolean;
 }
 
 /** `found` is the CRD before this run and `target` after it. Nothing if no served version can take the objects. */
@@ -37,7 +39,7 @@ export function viewOf(
       storage && storage !== version && !convertsByWebhook(target) ? versionSlot(target, storage) : undefined,
     hasStatusSubresource: version.subresources?.status !== undefined,
   };
-  if (isMove) return { ...view, places: moves.map(targetOf), newlyLost: [] };
+  if (isMove) return { ...view, places: moves.map(targetOf), newlyLost: [], isLossUnknown: false };
 
   const { crd, after } = snapshot;
   const now = found ? placesLostIn(crd, found, savedIn) : [];
@@ -48,6 +50,7 @@ export function viewOf(
   return {
     ...view,
     places: [...now, ...byChange, ...interrupted],
+    isLossUnknown: !after && (found?.metadata.generation ?? 0) > (crd.metadata.generation ?? 0) + 1,
     newlyLost: now.filter(({ wasHidden }) => wasHidden),
   };
 }

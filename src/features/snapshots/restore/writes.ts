@@ -46,6 +46,17 @@ export async function setOwners<T extends { metadata: ObjectMeta }>(
     : patch(client, path, live, { ownerReferences });
 }
 
+/** Points an object that outlived some of its owners at their copies. `relinked` is by the old uids. */
+export async function relink<T extends { metadata: ObjectMeta }>(
+  client: KubeClient,
+  path: string,
+  live: T,
+  relinked: ReadonlyMap<string, OwnerReference>,
+): Promise<T> {
+  const others = ownersIn(live.metadata).filter(({ uid }) => !relinked.has(uid));
+  return setOwners(client, path, live, joinOwners([...relinked.values()], others));
+}
+
 export async function setManagers<T extends { metadata: ObjectMeta }>(
   client: KubeClient,
   path: string,

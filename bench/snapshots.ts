@@ -1,0 +1,85 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import {
+  CLI,
+  type ControlPlane,
+  crdPath,
+  eventually,
+  ok,
+  startControlPlane,
+  tool,
+} from '../test/harness/index.ts';
+import { command, elapsed, mebibytesIn, ms, race, ratio, table } from './measure.ts';
+import { crdWithObjects, listAll } from './objects.ts';
+
+/** Not `maxRSS`, which starts at the size of the parent process. */
+const PRINT_STATUS =
+  'data:text/javascript,import fs from "node:fs";process.on("exit",()=>console.error(fs.readFileSync("/proc/self/status","utf8")))';
+
+/** The last size only shows that memory stays flat: kubectl would take many minutes for it. */
+export async function benchSnapshots(sizes = [10_000, 100_000]) {
+  const row = table('Snapshots', 'Command', 'Objects', 'Time', 'Peak MiB', 'Baseline', 'Time / baseline');
+  for (const objects of sizes) {
+    const plane = await startControlPlane();
+    const env = { KUBECONFIG: plane.kubeconfig, HOME: plane.dir };
+    let peak = 0;
+    async function cli(...args: string[]) {
+      const { stdout, stderr } = await command(
+        [0],
+        process.execPath,
+        ['--import', PRINT_STATUS, CLI, ...args],
+        { env },
+      );
+      peak = mebibytesIn(stderr, 'VmHWM');
+      return stdout;
+    }
+    const report = (name: string, time: number, baselineName: string, baseline?: number) =>
+      row(
+        name,
+        String(objects),
+        ms(time),
+        String(peak),
+        baseline ? `${baselineName}: ${ms(baseline)}` : '',
+        baseline ? ratio(time, baseline) : '',
+      );
+
+    const crd = await crdWithObjects(plane, objects);
+    let saves = 0;
+    const file = () => join(plane.dir, `${saves}.snapshot`);
+    const save = () => {
+      saves++;
+      return cli('snapshot', 'save', crd.metadata.name, '--file', file());
+    };
+    const times = await race({ list: () => listAll(plane, crd), save }, { rounds: 3 });
+    report('snapshot save', times.save.median, 'listing', times.list.median);
+
+    let created: number | undefined;
+    if (objects === sizes[0]) {
+      const manifests = join(plane.dir, 'objects.json');
+      const { items } = JSON.parse(await cli('snapshot', 'export', '--file', file(), '-o', 'json'));
+      writeFileSync(manifests, JSON.stringify({ apiVersion: 'v1', kind: 'List', items: items.slice(1) }));
+      await wipe(plane, crd);
+      const kubectl = await tool('kubectl');
+      created = await elapsed(() => command([0], kubectl, ['create', '-f', manifests], { env }));
+    }
+    await wipe(plane, crd);
+    let stdout = '';
+    const restored = await elapsed(async () => (stdout = await cli('restore', '--file', file())));
+    if (!stdout.includes(`Restored ${objects} objects.`))
+      throw new Error(`not all were restored:\n${stdout}`);
+    report('restore', restored, 'kubectl create -f', created);
+    await plane.stop();
+  }
+}
+
+/** Removes the objects in etcd, which is far quicker, and leaves the CRD, so that both contenders find it established. */
+async function wipe(plane: ControlPlane, crd: any) {
+  const prefix = `/registry/${crd.spec.group}/widgets`;
+  const body = JSON.stringify({ key: btoa(`${prefix}/`), range_end: btoa(`${prefix}0`) });
+  await (await fetch(`${plane.etcdUrl}/v3/kv/deleterange`, { method: 'POST', body })).text();
+  const path = `/apis/${crd.spec.group}/v1/widgets?limit=1`;
+  await eventually(async () => (await ok(plane.api('GET', path))).items.length === 0, { timeoutMs: 300_000 });
+  // The API server delays each create in a CRD's first 5 s.
+  const { metadata } = await ok(plane.api('GET', crdPath(crd)));
+  await eventually(() => Date.now() > Date.parse(metadata.creationTimestamp) + 7000);
+}
