@@ -1,5 +1,6 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { callEtcd } from '../test/harness/etcd.ts';
 import {
   CLI,
   type ControlPlane,
@@ -75,8 +76,7 @@ export async function benchSnapshots(sizes = [10_000, 100_000]) {
 /** Removes the objects in etcd, which is far quicker, and leaves the CRD, so that both contenders find it established. */
 async function wipe(plane: ControlPlane, crd: any) {
   const prefix = `/registry/${crd.spec.group}/widgets`;
-  const body = JSON.stringify({ key: btoa(`${prefix}/`), range_end: btoa(`${prefix}0`) });
-  await (await fetch(`${plane.etcdUrl}/v3/kv/deleterange`, { method: 'POST', body })).text();
+  await callEtcd(plane.etcdUrl, 'deleterange', { key: btoa(`${prefix}/`), range_end: btoa(`${prefix}0`) });
   const path = `/apis/${crd.spec.group}/v1/widgets?limit=1`;
   await eventually(async () => (await ok(plane.api('GET', path))).items.length === 0, { timeoutMs: 300_000 });
   // The API server delays each create in a CRD's first 5 s.

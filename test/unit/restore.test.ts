@@ -61,7 +61,7 @@ describe('repairing a CRD', () => {
 });
 
 describe('matching items', () => {
-  const rest = ({ lost: _, ...item }: any) => item;
+  const rest = ({ name, a }: any) => ({ name, a });
   const twins = [
     { a: 1, lost: 1 },
     { a: 1, lost: 2 },

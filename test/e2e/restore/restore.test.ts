@@ -79,7 +79,7 @@ const ownedBy = (...owners: any[]) => ({
 });
 const managersOf = ({ metadata }: any) =>
   metadata.managedFields
-    .map(({ time: _, ...entry }: any) => entry)
+    .map((entry: any) => ({ ...entry, time: undefined }))
     .sort((a: any, b: any) => a.manager.localeCompare(b.manager));
 
 /** A file as the guard or `apply` would have saved it. */

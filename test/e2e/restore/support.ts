@@ -1,4 +1,5 @@
 import { join } from 'node:path';
+import { callEtcd } from '../../harness/etcd.ts';
 import {
   type ControlPlane,
   crdPath,
@@ -27,10 +28,8 @@ export function userOf(getPlane: () => ControlPlane) {
   /** Every object of a CRD as etcd holds it, by `namespace/name`. */
   async function stored({ spec }: any): Promise<Record<string, any>> {
     const prefix = `/registry/${spec.group}/${spec.names.plural}`;
-    const body = JSON.stringify({ key: btoa(`${prefix}/`), range_end: btoa(`${prefix}0`) });
-    const { kvs = [] }: any = await (
-      await fetch(`${getPlane().etcdUrl}/v3/kv/range`, { method: 'POST', body })
-    ).json();
+    const range = { key: btoa(`${prefix}/`), range_end: btoa(`${prefix}0`) };
+    const { kvs = [] } = await callEtcd(getPlane().etcdUrl, 'range', range);
     return Object.fromEntries(
       kvs.map(({ key, value }: any) => {
         const text = Buffer.from(value, 'base64')
@@ -46,7 +45,7 @@ export function userOf(getPlane: () => ControlPlane) {
     cli,
     stored,
     /** The same without what the API server sets, and with owners by name. */
-    async contents(crd: any) {
+    contents: async (crd: any) => {
       const objects = await stored(crd);
       for (const { metadata } of Object.values(objects)) {
         for (const key of ['uid', 'creationTimestamp', 'generation', 'managedFields']) delete metadata[key];
@@ -54,13 +53,13 @@ export function userOf(getPlane: () => ControlPlane) {
       }
       return objects;
     },
-    async save(...crds: any[]) {
+    save: async (...crds: any[]) => {
       const file = join(getPlane().dir, uniqueName('snapshot'));
       await succeed(cli(['snapshot', 'save', ...crds.map(({ metadata }) => metadata.name), '--file', file]));
       return file;
     },
     /** The exit status, the report, and what it says about the objects of its first snapshot. */
-    async restore(file: string, ...flags: string[]) {
+    restore: async (file: string, ...flags: string[]) => {
       const { code, stdout, stderr } = await cli(['restore', '--file', file, '-o', 'json', ...flags]);
       if (!stdout) throw new Error(stderr);
       const report = JSON.parse(stdout);
@@ -71,18 +70,18 @@ export function userOf(getPlane: () => ControlPlane) {
       return { code, report, said, counts: report.snapshots[0].counts };
     },
     /** Changes a CRD, and waits until the API server shows by an object's `.spec` that it goes by the change. */
-    async change(crd: any, name: string, isChanged: (spec: any) => boolean) {
+    change: async (crd: any, name: string, isChanged: (spec: any) => boolean) => {
       await ok(updateCrd(getPlane(), crd));
       await eventually(async () => isChanged((await ok(api('GET', objectPath(crd, name)))).spec));
     },
     /** Any write takes the fields that the schema lacks out of etcd. This one leaves no other trace. */
-    async rewrite(crd: any, name: string) {
+    rewrite: async (crd: any, name: string) => {
       for (const touched of ['yes', null]) {
         const patch = { metadata: { labels: { touched } } };
         await ok(api('PATCH', `${objectPath(crd, name)}?fieldManager=toucher`, patch));
       }
     },
-    async deleteCrd(crd: any) {
+    deleteCrd: async (crd: any) => {
       await ok(api('DELETE', crdPath(crd)));
       await eventually(async () => (await api('GET', crdPath(crd))).status === 404);
     },

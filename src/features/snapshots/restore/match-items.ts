@@ -1,4 +1,5 @@
 // Which item of a list today is which saved item. A wrong guess would give one item another's value.
+import { groupBy } from '../../../util/group-by.ts';
 import { canonicalJson, isObject, own } from '../../../util/json.ts';
 
 export interface ItemMatch {
@@ -31,8 +32,11 @@ export function matchItems(
     [whole, live.map(canonicalJson)],
     [savedRest.map(canonicalJson), liveRest.map(canonicalJson)],
   ] as const) {
-    const open = groupBy(right, (index) => savedIndex[index] === undefined);
-    for (const [text, twins] of groupBy(left, (index) => free.has(index))) {
+    const open = groupBy(
+      [...live.keys()].filter((index) => savedIndex[index] === undefined),
+      (index) => right[index] ?? '',
+    );
+    for (const [text, twins] of groupBy([...free], (index) => left[index] ?? '')) {
       const candidates = open.get(text) ?? [];
       if (candidates.length === 0) continue;
       const areAlike = new Set(twins.map((index) => whole[index])).size === 1;
@@ -58,14 +62,4 @@ function identities(items: unknown[], names: string[]): Map<string, number> | un
   if (names.length === 0 || keys.some((key) => key.includes(undefined))) return undefined;
   const byKey = new Map(keys.map((key, index) => [canonicalJson(key), index]));
   return byKey.size === items.length ? byKey : undefined;
-}
-
-function groupBy(texts: readonly string[], counts: (index: number) => boolean): Map<string, number[]> {
-  const groups = new Map<string, number[]>();
-  for (const [index, text] of texts.entries()) {
-    if (!counts(index)) continue;
-    if (!groups.has(text)) groups.set(text, []);
-    groups.get(text)?.push(index);
-  }
-  return groups;
 }

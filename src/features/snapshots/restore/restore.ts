@@ -3,6 +3,7 @@ import { objectName } from '../../../crd/objects.ts';
 import type { KubeObject } from '../../../crd/types.ts';
 import type { KubeClient } from '../../../kube/client.ts';
 import { concurrently } from '../../../util/concurrently.ts';
+import { groupBy } from '../../../util/group-by.ts';
 import type { Progress } from '../../../util/progress.ts';
 import type { Snapshot } from '../types.ts';
 import { checkMoves } from './check-moves.ts';
@@ -45,11 +46,10 @@ export async function restoreSnapshots(
   await checkMoves(client, surveys, moves);
   await owners.sort(objectsOf(snapshots));
 
-  const byCrd = new Map<string, [Survey, ...Survey[]]>();
-  for (const survey of surveys) {
-    const { name } = survey.snapshot.crd.metadata;
-    byCrd.set(name, [...(byCrd.get(name) ?? []), survey] as [Survey, ...Survey[]]);
-  }
+  const byCrd = groupBy(surveys, ({ snapshot }) => snapshot.crd.metadata.name) as Map<
+    string,
+    [Survey, ...Survey[]]
+  >;
   const crds = new Map<string, RestoredCrd>();
   await concurrently(byCrd, CRDS_AT_ONCE, async ([name, own]) => {
     progress.update(`Restoring the CRD ${name}`);
