@@ -50,8 +50,10 @@ failOpen:
 
 releaseGate:
   # Judges each Helm release before Helm changes anything, so that a bad one is stopped whole.
-  # Off by default, because the guard then sees every release's content, values included.
-  enabled: false
+  # The API server then sends the guard each release, values included. It logs and keeps none of that.
+  enabled: true
+  # Releases stored here bring a cluster up, so they never wait for the gate. The CRD webhook still judges their CRDs.
+  skipNamespaces: [kube-system, kube-flannel, tigera-operator]
 
 # Copies of the objects that a change or a deletion would lose, kept in Secrets of the release's namespace.
 snapshots:

@@ -9,6 +9,7 @@ interface ServeFlags extends ServeSettings, PolicyOptions {
 const HOUR_MS = 3_600_000;
 /** Shorter lives leave no time to rotate, and longer ones overflow a certificate's dates. */
 const LIFETIME_RANGE = { minMs: 10_000, maxMs: 876_000 * HOUR_MS, text: 'from 10s to 876000h' };
+const RETENTION_RANGE = { minMs: 1000, maxMs: Infinity, text: 'a duration of at least 1s, such as 7d' };
 const DELAY_RANGE = { minMs: 0, maxMs: HOUR_MS, text: 'from 0s to 1h' };
 
 export function defineServe(program: Command): void {
@@ -30,6 +31,12 @@ export function defineServe(program: Command): void {
       (name: string, names: string[] | undefined) => [...(names ?? []), name],
     )
     .addOption(duration('--shutdown-delay', 'how long to go on serving after SIGTERM', '0s', DELAY_RANGE))
+    .addOption(duration('--snapshot-retention', 'how long snapshots are kept', '7d', RETENTION_RANGE))
+    .addOption(
+      new Option('--snapshot-max-size <size>', 'what all snapshots may take in etcd')
+        .argParser(parseSize)
+        .default(parseSize('128Mi'), '128Mi'),
+    )
     .optionsGroup('Set by the chart:')
     .addOption(
       new Option(
@@ -46,7 +53,7 @@ export function defineServe(program: Command): void {
       duration('--tls-lifetime', 'life of a certificate that the guard issues', '2160h', LIFETIME_RANGE),
     )
     .addOption(duration('--ca-lifetime', "life of the guard's own CA", '87600h', LIFETIME_RANGE))
-    .option('--reader-role <name>', 'ClusterRole to keep at list on the API groups of all CRDs')
+    .option('--reader-role <name>', 'ClusterRole to keep at list and watch on the API groups of all CRDs')
     .option('--authorize-releases', 'judge only the CRDs that the sender of a Helm release has rights on')
     .action(runServe);
 }
@@ -71,6 +78,12 @@ function parsePort(text: string): number {
   if (!/^\d+$/.test(text) || Number(text) > 65_535)
     throw new InvalidArgumentError('It must be from 0 to 65535.');
   return Number(text);
+}
+
+function parseSize(text: string): number {
+  const [, amount, unit] = /^([1-9]\d{0,6})([KMG])i$/.exec(text) ?? [];
+  if (!unit) throw new InvalidArgumentError('It must be a whole number of Ki, Mi or Gi, such as 128Mi.');
+  return Number(amount) * 1024 ** ('KMG'.indexOf(unit) + 1);
 }
 
 function duration(flag: string, description: string, fallback: string, range: typeof DELAY_RANGE): Option {

@@ -2,6 +2,7 @@ import { followObject, type Running } from '../kube/follow.ts';
 import { listPages } from '../kube/list.ts';
 import { CRDS_PATH } from '../kube/paths.ts';
 import { Reconciler } from '../kube/reconciler.ts';
+import { rest } from '../util/retry.ts';
 import type { CrdWatch } from './crd-watch.ts';
 
 interface ClusterRole {
@@ -11,6 +12,9 @@ interface ClusterRole {
 
 const ROLES_PATH = '/apis/rbac.authorization.k8s.io/v1/clusterroles';
 const RESYNC_MS = 30_000;
+const VERBS = ['list', 'watch'];
+/** A replica of an earlier release takes `watch` away again at once, for as long as a rollout lasts. */
+const REGRANT_GAP_MS = 2000;
 
 /** Kubernetes' own groups that have a dot. The chart's admission policy refuses a role that names one. */
 export const BUILT_IN_GROUPS = [
@@ -38,7 +42,7 @@ export const BUILT_IN_GROUPS = [
 export type ExpectGrant = (group: string) => boolean;
 
 /**
- * Keeps a ClusterRole at `list` on the API groups that have CRDs, since RBAC cannot say "all but Secrets".
+ * Keeps a ClusterRole at `list` and `watch` on the API groups that have CRDs, since RBAC cannot say "all but Secrets".
  * `firstAttempt` resolves once that has succeeded or failed.
  */
 export function maintainReaderRole(
@@ -50,6 +54,7 @@ export function maintainReaderRole(
   const path = `${ROLES_PATH}/${encodeURIComponent(name)}`;
   let granted: string[] = [];
   let listedAt = -Infinity;
+  let regrantedAt = -Infinity;
 
   const pass = async (signal: AbortSignal): Promise<void> => {
     const role = await client.request<ClusterRole>(path, { signal });
@@ -62,8 +67,12 @@ export function maintainReaderRole(
       wanted = groupsOf(await listCrdNames(running, signal));
       listedAt = Date.now();
     }
-    const rules = wanted.length > 0 ? [{ verbs: ['list'], apiGroups: wanted, resources: ['*'] }] : null;
-    if (wanted.join() === granted.join() && (role.rules?.length ?? 0) === (rules?.length ?? 0)) return;
+    const rules = wanted.length > 0 ? [{ verbs: VERBS, apiGroups: wanted, resources: ['*'] }] : null;
+    if (wanted.join() === granted.join() && (role.rules?.length ?? 0) === (rules?.length ?? 0)) {
+      if (!rules || role.rules?.[0]?.verbs.join() === VERBS.join()) return;
+      await rest(Math.max(0, regrantedAt + REGRANT_GAP_MS - Date.now()), signal);
+      regrantedAt = Date.now();
+    }
     const body = { metadata: { resourceVersion: role.metadata.resourceVersion }, rules };
     await client.request(path, { method: 'PATCH', body, signal });
     granted = wanted;
@@ -95,7 +104,7 @@ async function listCrdNames({ client }: Running, signal: AbortSignal): Promise<s
 function grantedGroups({ rules }: ClusterRole): string[] {
   const own = rules?.find(
     ({ verbs, resources, resourceNames }) =>
-      verbs.join() === 'list' && resources?.join() === '*' && !resourceNames,
+      ['list', VERBS.join()].includes(verbs.join()) && resources?.join() === '*' && !resourceNames,
   );
   return own?.apiGroups?.every(isCustomGroup) ? own.apiGroups : [];
 }

@@ -7,6 +7,7 @@ import { metrics } from '../features/observing/metrics.ts';
 import { pause } from '../features/pause/feature.ts';
 import { releaseGate } from '../features/release-gate/feature.ts';
 import { schemaHistory } from '../features/schema-history/feature.ts';
+import { snapshots } from '../features/snapshots/feature.ts';
 import type { ServeSettings } from './settings.ts';
 
 /** Each kind of hook runs in this order. */
@@ -15,6 +16,7 @@ export const FEATURES: ((context: GuardContext, settings: ServeSettings) => Feat
   metrics,
   migrationProof,
   schemaHistory,
+  snapshots,
   releaseGate,
   pause,
   events,

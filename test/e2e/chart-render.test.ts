@@ -137,13 +137,16 @@ test.runIf(promtool || process.env.CI === 'true')(
       CrdGuardStaleCrds: 'findings_total{rule="crd-stale",outcome="warned",',
       CrdGuardEvidenceFailing: 'evidence_failures_total{cause="forbidden",',
       CrdGuardStateFailing: 'state_errors_total{state="pause",',
+      CrdGuardSnapshotFailing: 'snapshot_failures_total{cause="no-room",',
+      CrdGuardObjectsUnlistable: 'unlistable_crds{',
+      CrdGuardUnjudgedChange: 'unjudged_crds{',
       CrdGuardPaused: 'pause_active{',
       CrdGuardCertificateExpiring: 'certificate_expiry_timestamp_seconds{',
     };
     expect(spec.groups[0].rules.map(({ alert }) => alert)).toEqual(Object.keys(signals));
     const tests = Object.entries(signals).flatMap(([alert, signal]) => {
       const isCounter = signal.includes('_total');
-      const quiet = isCounter ? '1x60' : alert === 'CrdGuardPaused' ? '0x60' : '9e9x60';
+      const quiet = isCounter ? '1x60' : signal.includes('expiry') ? '9e9x60' : '0x60';
       const cases = [
         [quiet, []],
         ...(isCounter ? ['_x50 1x10', '1x50 2x10'] : ['1x60']).map((values) => [values, [alert]]),

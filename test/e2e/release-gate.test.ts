@@ -317,7 +317,10 @@ describe('ways past it', () => {
     const reply = await send({ name, manifest: [crds[0]!.older] }, {}, await otherGuard(['--mode', 'audit']));
     expect(reply).toMatchObject({
       allowed: true,
-      warnings: [expect.stringMatching(/would be denied.*field-removed/)],
+      warnings: [
+        expect.stringMatching(/would be denied.*field-removed/),
+        expect.stringContaining('saved snapshot'),
+      ],
     });
     expect(await storedState()).toContain(name);
   });

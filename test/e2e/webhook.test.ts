@@ -26,6 +26,8 @@ let guard: Guard;
 let auditor: Guard;
 const AUDITED = { audited: 'true' };
 
+const SAVED = expect.stringMatching(/saved snapshot .* crd-guard restore/);
+
 beforeAll(async () => {
   plane = await startControlPlane();
   [guard, auditor] = await Promise.all([
@@ -97,7 +99,7 @@ describe.concurrent('a removed field', () => {
     expect((await updateCrd(plane, narrow, { dryRun: true })).status).toBe(200);
     expect(await updateCrd(plane, narrow)).toMatchObject({
       status: 200,
-      warnings: [expect.stringContaining('allowed by token')],
+      warnings: [expect.stringContaining('allowed by token'), SAVED],
     });
     expect((await updateCrd(plane, next(crd, {}))).status).toBe(200);
     expect((await updateCrd(plane, narrow)).status).toBe(403);
@@ -120,7 +122,7 @@ describe.concurrent('a removed field', () => {
     });
     expect(await updateCrd(plane, narrow)).toMatchObject({
       status: 200,
-      warnings: [expect.stringMatching(/would be denied.*field-removed.*default\/cart/)],
+      warnings: [expect.stringMatching(/would be denied.*field-removed.*default\/cart/), SAVED],
     });
     expect(auditor.decisions(crd.metadata.name).map(({ verdict }) => verdict)).toContain('would-deny');
   });
@@ -137,7 +139,7 @@ describe.concurrent('a deletion', () => {
       expect.stringMatching(/crd-deleted.* 25 objects \(default\/w10, .* and 20 more\)/),
     ]);
     expect((await ok(plane.api('DELETE', objectPath(crd)))).items).toHaveLength(25);
-    expect(await plane.api('DELETE', crdPath(crd))).toMatchObject({ status: 200, warnings: [] });
+    expect(await plane.api('DELETE', crdPath(crd))).toMatchObject({ status: 200, warnings: [SAVED] });
   });
 
   test('goes through with the token, and its cleanup is not hindered', async () => {

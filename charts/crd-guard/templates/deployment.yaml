@@ -69,6 +69,13 @@ spec:
             - --authorize-releases
             {{- end }}
             - --shutdown-delay=5s
+            {{- /* `helm upgrade --reuse-values` from a release without these leaves them undefined. */}}
+            {{- with (.Values.snapshots).retention }}
+            - --snapshot-retention={{ . }}
+            {{- end }}
+            {{- with (.Values.snapshots).maxSize }}
+            - --snapshot-max-size={{ . }}
+            {{- end }}
             {{- if .Values.policy }}
             - --policy=/etc/crd-guard/policy.yaml
             {{- end }}

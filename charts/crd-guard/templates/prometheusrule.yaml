@@ -50,6 +50,25 @@ spec:
           annotations:
             summary: The guard could not read or write its state.
             description: 'Its log says what is wrong with {{ "{{ $labels.state }}" }}.'
+        - alert: CrdGuardSnapshotFailing
+          expr: {{ include "crd-guard.rose" (list "cause" (print "crd_guard_snapshot_failures_total{" $here "}")) }}
+          labels: { severity: warning }
+          annotations:
+            summary: A snapshot is partial or was not saved, so a loss may be beyond restoring.
+            description: 'The cause is {{ "{{ $labels.cause }}" }}. `kubectl get events -n default` says for which CRD.'
+        - alert: CrdGuardObjectsUnlistable
+          expr: max by (namespace) (crd_guard_unlistable_crds{ {{- $here -}} }) > 0
+          for: 1m
+          labels: { severity: critical }
+          annotations:
+            summary: A CRD's objects cannot be listed.
+            description: '`crd-guard status` gives the cause and the repair.'
+        - alert: CrdGuardUnjudgedChange
+          expr: max by (namespace) (crd_guard_unjudged_crds{ {{- $here -}} }) > 0
+          labels: { severity: warning }
+          annotations:
+            summary: A CRD changed while the guard was not asked.
+            description: 'Hidden values can be saved until the objects are next written: see `crd-guard status`.'
         - alert: CrdGuardPaused
           expr: max by (namespace) (crd_guard_pause_active{ {{- $here -}} }) > 0
           labels: { severity: info }

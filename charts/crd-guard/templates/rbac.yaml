@@ -10,6 +10,10 @@
 - apiGroups: [authorization.k8s.io]
   resources: [subjectaccessreviews]
   verbs: [create]
+{{- /* To tell whether a conversion webhook's Service exists. */}}
+- apiGroups: ['']
+  resources: [services]
+  verbs: [get]
 {{- end }}
 {{- if eq .Values.rbac.mode "discover" }}
 - apiGroups: [rbac.authorization.k8s.io]

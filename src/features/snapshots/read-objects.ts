@@ -1,5 +1,5 @@
 import { objectName } from '../../crd/objects.ts';
-import type { Crd, KubeObject } from '../../crd/types.ts';
+import type { Crd, CrdVersion, KubeObject } from '../../crd/types.ts';
 import { versionSlot } from '../../crd/update.ts';
 import { convertsByWebhook, findVersion, listableVersion, storedVersions } from '../../crd/versions.ts';
 import type { KubeClient } from '../../kube/client.ts';
@@ -7,26 +7,26 @@ import { listPages, type Page } from '../../kube/list.ts';
 import { collectionPath } from '../../kube/paths.ts';
 import { compareSchemas } from '../../schema/compare.ts';
 import { stringifyExact } from '../../util/exact-json.ts';
-import { SnapshotError } from './types.ts';
+import { NotListed } from './types.ts';
 
 /**
  * The versions to read through so that nothing stored is hidden. With no conversion, a version shows only the fields
- * that it declares, and etcd may hold objects of any stored version.
+ * that it declares, and etcd may hold objects of any stored version. The first shows the storage version.
  */
 export function versionsToRead(crd: Crd): string[] {
   const first = listableVersion(crd);
   if (!first) return [];
   if (convertsByWebhook(crd)) return [first.name];
   const served = crd.spec.versions.filter((version) => version.served);
-  const chosen = new Set([first]);
+  const chosen = new Set<CrdVersion>();
   for (const name of storedVersions(crd)) {
     const stored = findVersion(crd, name) ?? first;
-    const showsAll = (view: typeof first): boolean => {
+    const showsAll = (view: CrdVersion): boolean => {
       if (view === stored) return true;
       const { removed, changed } = compareSchemas(versionSlot(crd, stored), versionSlot(crd, view));
       return removed.length === 0 && !changed.some((place) => place.prunesAllBut);
     };
-    const view = [...chosen, ...served].find(showsAll);
+    const view = [...chosen, first, ...served].find(showsAll);
     for (const version of view ? [view] : served) chosen.add(version);
   }
   return [...chosen].map(({ name }) => name);
@@ -50,16 +50,14 @@ export async function* readObjects(
   crd: Crd,
   { resourceVersion, signal }: ReadOptions = {},
 ): AsyncGenerator<Page<KubeObject>> {
-  const list = (version: string, at: string | undefined): AsyncGenerator<Page<KubeObject>> => {
-    const options = { exact: true, resourceVersion: at, signal };
-    return listPages(client, collectionPath(crd, version), options);
-  };
+  const list = (version: string, at: string | undefined): AsyncGenerator<Page<KubeObject>> =>
+    listPages(client, collectionPath(crd, version), { exact: true, resourceVersion: at, signal });
   async function* oneByOne(version: string, at: string): AsyncGenerator<KubeObject, undefined> {
     for await (const { items } of list(version, at)) yield* items;
   }
 
   const [first, ...others] = versionsToRead(crd);
-  if (!first) throw new SnapshotError('no version is served, so the objects cannot be read');
+  if (!first) throw new NotListed('no version is served, so the objects cannot be read');
   let views: AsyncGenerator<KubeObject, undefined>[] | undefined;
   for await (const page of list(first, resourceVersion)) {
     // Lists at one resourceVersion have the same objects in the same order.
@@ -68,7 +66,7 @@ export async function* readObjects(
       for (const [index, object] of page.items.entries()) {
         const { value: other } = await view.next();
         if (!other || objectName(other) !== objectName(object)) {
-          throw new SnapshotError('the objects changed while they were being read');
+          throw new NotListed('the objects changed while they were being read');
         }
         page.items[index] = fuller(object, other);
       }

@@ -55,5 +55,8 @@ export interface SnapshotTarget {
 /** Its message is for the user, and never quotes an object. */
 export class SnapshotError extends Error {}
 
+/** The objects could not be listed. */
+export class NotListed extends SnapshotError {}
+
 /** The snapshots that may not be evicted leave too little of the total size. */
 export class NoRoom extends SnapshotError {}

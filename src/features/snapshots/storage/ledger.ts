@@ -33,6 +33,8 @@ export interface LedgerState {
   /** The guard's, so that the commands keep to them too. */
   limits?: Limits;
   snapshots: SnapshotRecord[];
+  /** By key, when a replica last said that it is still saving for a request that it has answered. */
+  saving?: Record<string, number>;
 }
 
 const FORMAT: StateFormat<LedgerState> = {
@@ -73,6 +75,8 @@ export class Ledger {
     client: KubeClient,
     namespace: string,
     private readonly onDamage: (error: Error) => void,
+    /** Replace the stored ones at each write. */
+    private readonly limits?: Limits,
   ) {
     this.document = new StateDocument(client, namespace, FORMAT);
   }
@@ -98,6 +102,7 @@ export class Ledger {
       this.waiting = [];
       try {
         await this.document.update((state) => {
+          state.limits = this.limits ?? state.limits;
           for (const { apply } of batch) apply(state);
           return state;
         }, this.onDamage);

@@ -7,6 +7,7 @@ import {
   DEFAULT_LIMITS,
   Ledger,
   type LedgerState,
+  type Limits,
   recordOf,
   type SegmentRecord,
   type SnapshotRecord,
@@ -36,8 +37,9 @@ export class SecretWriter {
     private readonly client: KubeClient,
     private readonly namespace: string,
     private readonly onStateError: (error: unknown) => void = () => {},
+    limits?: Limits,
   ) {
-    this.ledger = new Ledger(client, namespace, onStateError);
+    this.ledger = new Ledger(client, namespace, onStateError, limits);
   }
 
   /** A segment with definitions begins a snapshot, and one without adds to it. A failure leaves nothing of the segment. */
@@ -67,7 +69,7 @@ export class SecretWriter {
       const isOver = await this.ledger.update((state) => {
         const record = recordOf(state, id);
         delete record?.segments[segment.name]?.writingAt;
-        if (record && !written.gap) Object.assign(record, options.covers?.());
+        if (record) Object.assign(record, written.gap ? { key: undefined } : options.covers?.());
         return toEvict(state, Date.now()).length > 0;
       });
       if (isOver) await this.sweep().catch(this.onStateError);
