@@ -14,6 +14,7 @@ import { defineRestore } from './restore.ts';
 import { defineScan } from './scan.ts';
 import { defineServe } from './serve.ts';
 import { defineSnapshot } from './snapshot.ts';
+import { defineStatus } from './status.ts';
 
 // Each command loads its code from commands/ only when it is called, which keeps start-up short.
 const COMMANDS = [
@@ -25,6 +26,7 @@ const COMMANDS = [
   defineMigrate,
   defineSnapshot,
   defineRestore,
+  defineStatus,
   definePause,
   defineHistory,
 ];

@@ -8,6 +8,7 @@ import { pause } from '../features/pause/feature.ts';
 import { releaseGate } from '../features/release-gate/feature.ts';
 import { schemaHistory } from '../features/schema-history/feature.ts';
 import { snapshots } from '../features/snapshots/feature.ts';
+import { answerPings } from '../features/status/feature.ts';
 import type { ServeSettings } from './settings.ts';
 
 /** Each kind of hook runs in this order. */
@@ -21,4 +22,5 @@ export const FEATURES: ((context: GuardContext, settings: ServeSettings) => Feat
   pause,
   events,
   history,
+  answerPings,
 ];

@@ -258,3 +258,48 @@ test('the values that denials and the history print let those changes through, a
   await eventually(() => ok(attempt(unused, NARROW)));
   await denialOf(attempt(used, NARROW, { token }));
 });
+
+test('status shows the guard as it runs, and says when the API server does not reach it', async () => {
+  const status = async (...flags: string[]) => {
+    const { code, stdout } = await runCli([
+      'status',
+      '-o',
+      'json',
+      '--kubeconfig',
+      plane.kubeconfig,
+      ...flags,
+    ]);
+    return { code, ...JSON.parse(stdout) };
+  };
+  await restartWith({ policy: { rules: { 'pattern-changed': 'warn' } } });
+  await succeed(cli('pause', '--for', '1h', '--crd', '*.example.org', '--reason', 'a drill'));
+  await succeed(cli('snapshot', 'save', (await installCrd(plane, testCrd())).metadata.name));
+  const running = await eventually(async () => {
+    const found = await status();
+    return found.ready && found;
+  });
+  expect(running).toMatchObject({
+    code: 0,
+    namespace: 'crd-guard',
+    version: (await runCli(['--version'])).stdout.trim(),
+    mode: 'enforce',
+    gate: true,
+    policy: { rules: { 'pattern-changed': 'warn' } },
+    pauses: [{ crd: '*.example.org', reason: 'a drill' }],
+    snapshots: { incomplete: 0, newest: { id: expect.any(String) } },
+    problems: [],
+  });
+  expect((await cli('status')).stdout).toMatch(/^Mode +enforce\nRelease gate +on\nReady +yes/m);
+
+  const { kubeconfig } = await limitedUser(plane);
+  const unprivileged = await runCli(['status', '-n', 'crd-guard', '-o', 'json', '--kubeconfig', kubeconfig]);
+  expect(JSON.parse(unprivileged.stdout)).toMatchObject({ ready: null, pauses: null, snapshots: null });
+
+  await release.killAll();
+  expect(await status()).toMatchObject({
+    code: 1,
+    ready: false,
+    mode: 'enforce',
+    problems: [{ message: expect.stringContaining('does not reach') }],
+  });
+});
