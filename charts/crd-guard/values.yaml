@@ -110,6 +110,15 @@ hostNetwork: false
 
 # More flags for `crd-guard serve`.
 extraArgs: []
+# More environment variables, volumes and mounts for the guard's container, as a pod spells them.
+extraEnv: []
+extraVolumes: []
+extraVolumeMounts: []
+
+# Objects are named RELEASE-crd-guard, or RELEASE if that contains crd-guard, cut to 49 characters. nameOverride
+# replaces crd-guard there, and fullnameOverride the whole. The label app.kubernetes.io/name stays crd-guard.
+nameOverride: ''
+fullnameOverride: ''
 
 # The request covers ordinary traffic, and the limit a storm of the largest CRDs (see docs/performance.md).
 # There is no CPU limit: a throttled review misses its deadline.

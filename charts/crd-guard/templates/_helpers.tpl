@@ -1,9 +1,11 @@
 {{/* Leaves room for the longest suffix within the 63 characters of a label value or Service name. */}}
 {{- define "crd-guard.name" -}}
-{{- $name := contains "crd-guard" .Release.Name | ternary .Release.Name (print .Release.Name "-crd-guard") -}}
+{{- $base := .Values.nameOverride | default "crd-guard" -}}
+{{- $name := .Values.fullnameOverride | default (contains $base .Release.Name | ternary .Release.Name (print .Release.Name "-" $base)) -}}
 {{- regexReplaceAll "^([0-9])" ($name | replace "." "-") "x${1}" | trunc 49 | trimAll "-" -}}
 {{- end -}}
 
+{{/* nameOverride leaves this alone: the CLI finds the guard by it, and a Deployment's selector cannot change. */}}
 {{- define "crd-guard.selector" -}}
 app.kubernetes.io/name: crd-guard
 app.kubernetes.io/instance: {{ .Release.Name | quote }}

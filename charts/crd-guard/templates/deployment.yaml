@@ -1,7 +1,13 @@
 {{- $name := include "crd-guard.name" . -}}
 {{- $files := include "crd-guard.files" . | trim -}}
 {{- $podAnnotations := deepCopy (.Values.podAnnotations | default dict) -}}
-{{- if $files }}{{ $_ := set $podAnnotations "checksum/config" (sha256sum $files) }}{{ end -}}
+{{- $volumes := .Values.extraVolumes | default list -}}
+{{- $mounts := .Values.extraVolumeMounts | default list -}}
+{{- if $files -}}
+{{- $_ := set $podAnnotations "checksum/config" (sha256sum $files) -}}
+{{- $volumes = prepend $volumes (dict "name" "crd-guard-config" "configMap" (dict "name" (print $name "-config"))) -}}
+{{- $mounts = prepend $mounts (dict "name" "crd-guard-config" "mountPath" "/etc/crd-guard" "readOnly" true) -}}
+{{- end -}}
 apiVersion: apps/v1
 kind: Deployment
 {{ include "crd-guard.metadata" (dict "root" .) }}
@@ -111,13 +117,15 @@ spec:
           {{- dict $key $value | toYaml | nindent 10 }}
           {{- end }}
           {{- end }}
-          {{- if $files }}
-          volumeMounts:
-            - name: config
-              mountPath: /etc/crd-guard
-              readOnly: true
-      volumes:
-        - name: config
-          configMap:
-            name: {{ $name }}-config
+          {{- with .Values.extraEnv }}
+          env:
+            {{- toYaml . | nindent 12 }}
           {{- end }}
+          {{- with $mounts }}
+          volumeMounts:
+            {{- toYaml . | nindent 12 }}
+          {{- end }}
+      {{- with $volumes }}
+      volumes:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
