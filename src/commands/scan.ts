@@ -4,7 +4,6 @@ import type { Policy } from '../policy/policy.ts';
 import { reportFindings } from '../report/report.ts';
 import type { Report } from '../report/types.ts';
 import { scanCrd, severity } from '../review/scan.ts';
-import type { Judgement, Verdict } from '../review/verdict.ts';
 import { objectsUnlistable } from '../rules/objects-unlistable.ts';
 import type { Target } from '../sources/proposal.ts';
 import { concurrently } from '../util/concurrently.ts';
@@ -33,8 +32,8 @@ async function scanCluster({ client, progress }: Target, options: ScanOptions): 
   const byCrd = new Map<string, Pick<Report, 'findings' | 'unfinished'>>();
   await concurrently(selectCrds(client, names), CRDS_AT_ONCE, async (crd) => {
     const verdict = await scanCrd(crd, objects, policy);
-    // An exception is how to accept that a CRD is out of reach.
-    const unfinished = unfinishedIn([verdict], (one) => isUnexcused(one, verdict));
+    // Turning this rule off is how to accept that a CRD is out of reach.
+    const unfinished = unfinishedIn([verdict], ({ finding }) => finding.rule.id === objectsUnlistable.id);
     byCrd.set(crd.metadata.name, { findings: reportFindings(verdict), unfinished });
     progress.update(`${count(byCrd.size, 'CRD')} scanned`);
   });
@@ -50,10 +49,4 @@ async function scanCluster({ client, progress }: Target, options: ScanOptions): 
     crds: Array.from(worstFirst, (name) => ({ name, change: 'none' })),
     unfinished: unfinished.length > 0 ? unfinished : undefined,
   };
-}
-
-function isUnexcused({ evidence }: Pick<Judgement, 'evidence'>, { judgements }: Verdict): boolean {
-  return judgements.some(
-    (one) => one.evidence === evidence && one.finding.rule.id === objectsUnlistable.id && !one.waiver,
-  );
 }
