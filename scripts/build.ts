@@ -47,7 +47,7 @@ const leaveOnDemand: Plugin = {
 rmSync('dist', { recursive: true, force: true });
 // Start-up is most of what a small `diff` takes, so it and the entry are one file each. The rest share chunks.
 const whole = { 'crd-guard': 'src/cli/main.ts', 'commands-diff': 'src/commands/diff.ts' };
-await bundle({ entryPoints: whole, plugins: [leaveOnDemand] });
+await bundle({ entryPoints: whole, plugins: [leaveOnDemand], minifyIdentifiers: true });
 const shared = Object.entries(onDemand).filter(([name]) => !(name in whole));
 await bundle({ entryPoints: { ...Object.fromEntries(shared), index: 'src/index.ts' }, splitting: true });
 // The library's public types lie in two files, and their declarations need no other.

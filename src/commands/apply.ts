@@ -2,6 +2,7 @@ import { forEachRequest } from '../cluster/live-crds.ts';
 import { applyPause, isInForce } from '../features/pause/effect.ts';
 import { PauseStore } from '../features/pause/store.ts';
 import { saveBeforeLoss } from '../features/snapshots/save-before-loss.ts';
+import { needsSnapshot } from '../features/snapshots/subjects.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { impersonation } from '../kube/credentials.ts';
 import { hasStatus, ifAllowed } from '../kube/errors.ts';
@@ -103,15 +104,14 @@ async function withPauses({ client }: Target, { steps, guard }: Review): Promise
   });
 }
 
-/** Whether a change that goes ahead harms objects. A rule that is turned off has not looked, and loses data all the same. */
-function mustSave({ crd, examined = [] }: Verdict, progress: Progress): boolean {
-  const risks = examined.filter(({ finding }) => finding.rule.kind !== 'notice');
-  if (risks.some(({ evidence }) => evidence?.affected)) return true;
-  const losses = risks.filter(({ finding }) => finding.rule.kind === 'data');
-  // What cannot be read cannot be saved, and the change may be its repair.
-  const blind = losses.find(({ evidence }) => evidence?.blind)?.evidence?.blind;
-  if (blind) progress.note(`The objects of ${crd.metadata.name} are not saved first: ${blind.reason}.`);
-  return !blind && losses.some(({ evidence }) => !evidence);
+/** What cannot be read cannot be saved, and the change may be its repair. */
+function mustSave(verdict: Verdict, progress: Progress): boolean {
+  if (!needsSnapshot(verdict)) return false;
+  const evidences = (verdict.examined ?? []).flatMap(({ evidence }) => evidence ?? []);
+  const blind = evidences.find((evidence) => evidence.blind)?.blind;
+  if (!blind || evidences.some(({ affected }) => affected > 0)) return true;
+  progress.note(`The objects of ${verdict.crd.metadata.name} are not saved first: ${blind.reason}.`);
+  return false;
 }
 
 /** Tries every change on the API server first, so that a CRD that it refuses does not leave the rest applied. */
