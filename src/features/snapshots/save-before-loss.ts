@@ -1,6 +1,8 @@
 // The copy that a command keeps before it causes a loss that it is allowed to.
 import { resolve } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { findGuard } from '../../cluster/find-guard.ts';
+import { SchemaLag } from '../../cluster/schema-lag.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import { reviewSelf } from '../../kube/self-review.ts';
 import type { Progress } from '../../util/progress.ts';
@@ -70,5 +72,7 @@ export async function saveWithProgress(
 ): Promise<SnapshotInfo> {
   const onProgress = (read: number): void =>
     progress.update(`Saving ${crd.metadata.name}: ${count(read, 'object')}`);
+  // Just after a change, a list is still pruned by the schema before.
+  await sleep(Math.max(0, new SchemaLag().servedAt(crd) - Date.now()));
   return saveCrd(client, crd, target, { user, cause, after, onProgress });
 }

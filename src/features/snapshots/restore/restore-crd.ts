@@ -1,5 +1,6 @@
 // Brings back a CRD, or what it lacks, and waits until the API server goes by it.
 import { setTimeout as sleep } from 'node:timers/promises';
+import { SchemaLag } from '../../../cluster/schema-lag.ts';
 import type { Crd } from '../../../crd/types.ts';
 import { findVersion, listableVersion } from '../../../crd/versions.ts';
 import type { KubeClient } from '../../../kube/client.ts';
@@ -34,8 +35,6 @@ export interface RestoredCrd {
 }
 
 const ESTABLISH_MS = 60_000;
-/** Each API server takes up a changed schema a moment after it is stored, and none says when. */
-const UPTAKE_MS = 1000;
 
 /** `surveys` are this CRD's snapshots, the newest first. With `keepsSchema`, it is only looked at. */
 export async function restoreCrd(
@@ -48,12 +47,14 @@ export async function restoreCrd(
   const restored: RestoredCrd = { result: { name, outcome: 'unchanged', changes: [], notes: [] } };
   const { result } = restored;
   const query = { fieldManager: RESTORER, dryRun: dryRun ? 'All' : undefined };
+  const lag = new SchemaLag();
 
   async function write(): Promise<void> {
     const found = await untilDeleted(() => client.find<Crd>(crdPath(name), { exact: true }), 'the CRD');
     if (found && (found.spec.names.kind !== newest.spec.names.kind || found.spec.scope !== newest.spec.scope))
       throw new CannotRestore('the CRD of this name now has another kind or scope');
     Object.assign(restored, { found, target: found });
+    if (found) lag.servedAt(found);
     if (keepsSchema) return;
 
     let crd = found ?? newCrd(newest);
@@ -73,7 +74,7 @@ export async function restoreCrd(
     if (dryRun) return;
     if (found) await handBackCrd(client, name, found);
     if (stranded) await listAsStored(client, name, addedVersions(found, crd), result);
-    await waitUntilServed(client, written, result.outcome);
+    await waitUntilServed(client, written);
   }
 
   try {
@@ -89,6 +90,8 @@ export async function restoreCrd(
   } catch (error) {
     fail(result, error);
   }
+  // Through the schema before, a value that etcd still holds would look lost, and be replaced by an older one.
+  if (restored.target && !dryRun) await sleep(Math.max(0, lag.servedAt(restored.target) - Date.now()));
   return restored;
 }
 
@@ -179,8 +182,7 @@ function listAsStored(
   return retryOnConflict(write);
 }
 
-async function waitUntilServed(client: KubeClient, crd: Crd, outcome: CrdResult['outcome']): Promise<void> {
-  if (outcome === 'repaired') await sleep(UPTAKE_MS);
+async function waitUntilServed(client: KubeClient, crd: Crd): Promise<void> {
   await waitUntilEstablished(client, crd.metadata.name, Date.now() + ESTABLISH_MS).catch((error: Error) => {
     throw error instanceof KubeError ? error : new CannotRestore(error.message);
   });
