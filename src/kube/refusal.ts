@@ -10,6 +10,7 @@ export function describeRefusal(error: KubeError): string {
   if (error.status === 403 && verb) return `you may not ${verb} ${resource}`;
   if (error.status === 403 && error.message.includes('exceeded quota')) return 'a ResourceQuota is used up';
   if (error.status === 404) return 'its namespace no longer exists';
+  if (error.message.includes('strict decoding error')) return 'the CRD prunes some of its fields';
   if (error.status === 409) return 'another client keeps changing it';
   const { details } = error.details as { details?: { causes?: { field?: string }[] } };
   const fields = new Set(details?.causes?.flatMap(({ field }) => (field && field !== '<nil>' ? field : [])));

@@ -11,6 +11,8 @@ import type { RestoredCrd } from './restore-crd.ts';
 import type { Survey } from './survey.ts';
 import { type View, viewOf } from './views.ts';
 
+const LONGEST_LAG_MS = 10_000;
+
 /** What the objects of one snapshot have in common. */
 export interface Job {
   client: KubeClient;
@@ -18,8 +20,8 @@ export interface Job {
   namespaces: Namespaces;
   dryRun: boolean;
   crd: Crd;
-  /** The CRD was there before, so the API server may still go by an earlier form of it, and prune what is written. */
-  mayLag: boolean;
+  /** Until then, by `Date.now()`, an unknown field may only mean that an API server is late to take up the schema. */
+  lagsUntil: number;
   /** By the version that objects are saved in. */
   views: Map<string, View | undefined>;
   /** Set under `--move`. */
@@ -68,7 +70,7 @@ export function createJob(
   return {
     ...shared,
     crd: target,
-    mayLag: found !== undefined,
+    lagsUntil: Date.now() + LONGEST_LAG_MS,
     views: new Map(
       [...survey.versions].map((name) => [name, viewOf(survey, name, { found, target }, isMove)]),
     ),

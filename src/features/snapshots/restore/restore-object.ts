@@ -53,7 +53,9 @@ export class ObjectRestore {
       await (live ? this.update(live) : this.create());
     };
     const isPassing = ({ status, message }: KubeError): boolean =>
-      !hasLooked || status === 409 || (job.mayLag && message.includes('strict decoding error'));
+      !hasLooked ||
+      status === 409 ||
+      (Date.now() < job.lagsUntil && message.includes('strict decoding error'));
     try {
       await repeating(attempt, isPassing);
     } catch (error) {
@@ -208,8 +210,8 @@ export class ObjectRestore {
     body: object,
     fieldManager: string,
   ): Promise<KubeObject> {
-    // Looking for unknown fields costs the API server time, and there can be none once it goes by the CRD.
-    const query = { fieldManager, fieldValidation: this.job.mayLag ? 'Strict' : 'Ignore' };
+    // Otherwise a value that the schema prunes would be reported as restored.
+    const query = { fieldManager, fieldValidation: 'Strict' };
     return this.job.client.request(path, { method, query, body, exact: true });
   }
 
