@@ -2,6 +2,7 @@ import assert from 'node:assert/strict';
 import {
   eventually,
   PROJECT_ROOT,
+  runCli,
   succeed,
   type Cluster,
   type HelmMajor,
@@ -47,6 +48,8 @@ function createStage(cluster: Cluster, helm: HelmMajor, release: string, narrate
 
     // The steps of the story, which are shown with their output.
     kubectl: (args: string[]) => shown(['kubectl', ...args], cluster.kubectl(args)),
+    crdGuard: (args: string[]) =>
+      shown(['crd-guard', ...args], runCli(args, { env: { KUBECONFIG: cluster.kubeconfig } })),
     helm: (args: string[]) => shown(['helm', ...args], runHelm(args)),
 
     // Set-up and checks, which are not.

@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { eventually, objectOf, succeed, testCrd, testVersion } from '../harness/index.ts';
+import { eventually, objectOf, type RunResult, succeed, testCrd, testVersion } from '../harness/index.ts';
 import { assertStopped, chart, type Scenario } from './stage.ts';
 
 const NIGHTLY = { schedule: '0 2 * * *' };
@@ -88,6 +88,49 @@ const trim: Scenario = {
   },
 };
 
+/** The arguments of the kubectl command that a denial offers. */
+function allowCommand({ stderr }: RunResult): string[] {
+  const command = /kubectl (annotate crd \S+ crd-guard\.dev\/allow=\w+ --overwrite)/.exec(stderr);
+  assert.ok(command, `the denial offers no command:\n${stderr}`);
+  return command[1]!.split(' ');
+}
+
+const undo: Scenario = {
+  id: 'undo',
+  title: 'A mistake that is undone',
+  usesHelm: true,
+  async play(stage) {
+    await stage.deploy('1.0.0');
+    await stage.deploy('1.1.0');
+    await stage.saveBackup('ledger', RETAINED);
+    const rollBack = () => stage.helm(['rollback', stage.release, '1']);
+    const showSpec = () => stage.kubectl(['get', stage.crd, 'ledger', '-o', 'jsonpath={.spec}']);
+
+    stage.say(
+      'Someone in a hurry overrides the denial. The guard saves what will be lost, and lets it through.',
+    );
+    const denied = await rollBack();
+    assertStopped(denied, 'field-removed');
+    await succeed(stage.kubectl(allowCommand(denied)));
+    const { stderr } = await succeed(rollBack());
+    const [, id] = /crd-guard restore ([\w-]+)/.exec(stderr) ?? [];
+    assert.ok(id, `the reply names no snapshot:\n${stderr}`);
+
+    stage.say('The Backup is edited later, which takes .spec.retentionDays out of etcd for good.');
+    await eventually(() => stage.assertIntact('ledger', NIGHTLY));
+    const edit = { schedule: '0 4 * * *' };
+    await succeed(
+      stage.kubectl(['patch', stage.crd, 'ledger', '--type=merge', '-p', JSON.stringify({ spec: edit })]),
+    );
+    await showSpec();
+
+    stage.say('One command brings back the field and its value, and the edit stands.');
+    await succeed(stage.crdGuard(['restore', id]));
+    await stage.assertIntact('ledger', { ...RETAINED, ...edit });
+    await showSpec();
+  },
+};
+
 const allow: Scenario = {
   id: 'allow',
   title: 'The allow token lets one loss through, once',
@@ -104,11 +147,9 @@ const allow: Scenario = {
     stage.say('Rolling back would drop .spec.retentionDays.');
     const denied = await rollBack();
     assertStopped(denied, 'field-removed');
-    const command = /kubectl (annotate crd \S+ crd-guard\.dev\/allow=\w+ --overwrite)/.exec(denied.stderr);
-    assert.ok(command, `the denial offers no command:\n${denied.stderr}`);
 
     stage.say('After the command from the denial it goes through, and the field really is lost.');
-    await succeed(stage.kubectl(command[1]!.split(' ')));
+    await succeed(stage.kubectl(allowCommand(denied)));
     await succeed(rollBack());
     await eventually(() => stage.assertIntact('ledger', NIGHTLY));
 
@@ -137,10 +178,10 @@ const upgrade: Scenario = {
   },
 };
 
-/** The three losses that the demo shows. */
-export const LOSSES = [rollback, uninstall, trim];
+/** Three losses that are stopped, and one that is undone. */
+export const DEMO = [rollback, uninstall, trim, undo];
 
 /** Every scenario, with each Helm where it uses one. */
-export const ALL_RUNS = [...LOSSES, allow, upgrade].flatMap((scenario) =>
+export const ALL_RUNS = [...DEMO, allow, upgrade].flatMap((scenario) =>
   (scenario.usesHelm ? ([3, 4] as const) : ([4] as const)).map((helm) => ({ scenario, helm })),
 );
