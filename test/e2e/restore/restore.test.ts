@@ -15,10 +15,12 @@ import {
   objectOf,
   objectPath,
   ok,
+  registerWebhook,
   start,
   startAdmissionWebhook,
   startControllerManager,
   startControlPlane,
+  startGuard,
   succeed,
   testCrd,
   testObject,
@@ -506,15 +508,15 @@ describe.concurrent('values that were pruned', () => {
   );
 });
 
-describe.concurrent('versions', () => {
-  const withVersions = (group: string | undefined, versions: Record<string, object>, storage: string) =>
-    testCrd({
-      group,
-      versions: Object.entries(versions).map(([name, spec]) =>
-        testVersion(name, objectOf(spec as any), { storage: name === storage }),
-      ),
-    });
+const withVersions = (group: string | undefined, versions: Record<string, object>, storage: string) =>
+  testCrd({
+    group,
+    versions: Object.entries(versions).map(([name, spec]) =>
+      testVersion(name, objectOf(spec as any), { storage: name === storage }),
+    ),
+  });
 
+describe.concurrent('versions', () => {
   test("a dropped version is put back from the CRD's previous form alone", async ({ expect }) => {
     const crd = await installCrd(plane, withVersions(undefined, { v1: SPEC }, 'v1'));
     await create(crd, 'a', { size: 1 });
@@ -618,5 +620,38 @@ describe.concurrent('snapshots', () => {
       expect(result).toMatchObject({ code: 2, stderr: expect.stringContaining('Nothing was changed') });
       expect((await api('GET', `${CRDS}/${crd.metadata.name}`)).status).toBe(404);
     }
+  });
+});
+
+describe('with a guard in the cluster', () => {
+  test('a version that is narrower than the storage version comes back without pruning it', async ({
+    expect,
+  }) => {
+    const small = { size: 'integer', legacy: 'string' };
+    const cases = await Promise.all(
+      [false, true].map(async (isStranded) => {
+        const first = await installCrd(plane, withVersions(undefined, { v1: small }, 'v1'));
+        if (isStranded) await create(first, 'old', { size: 1 });
+        const crd = withVersions(first.spec.group, { v1: small, v2: SPEC }, 'v2');
+        await ok(updateCrd(plane, crd));
+        await eventually(() => create(crd, 'new', { color: 'red' }));
+        const previous = await ok(
+          api('PATCH', `${crdPath(crd)}/status`, { status: { storedVersions: ['v2'] } }),
+        );
+        const dropped = withVersions(crd.spec.group, { v2: SPEC }, 'v2');
+        await ok(updateCrd(plane, dropped));
+        return { crd, file: await fileOf(previous, dropped, []) };
+      }),
+    );
+    const guard = await startGuard({ plane });
+    await registerWebhook(plane, guard);
+    const { code, report } = await restore(cases[0]!.file, '--file', cases[1]!.file).finally(guard.stop);
+    expect(report.crds).toMatchObject([{ outcome: 'repaired' }, { outcome: 'repaired' }]);
+    expect(code).toBe(0);
+    const [used, stranded] = await Promise.all(
+      cases.map(({ crd }) => ok(api('GET', objectPath(crd, undefined, { version: 'v1' })))),
+    );
+    expect(used.items).toMatchObject([{ spec: { color: 'red' } }]);
+    expect(stranded.items).toHaveLength(2);
   });
 });

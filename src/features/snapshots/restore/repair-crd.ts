@@ -38,18 +38,26 @@ export function repairCrd(old: Crd, live: Crd, savedIn: ReadonlySet<string>): Re
     crd.spec.conversion = old.spec.conversion;
     changes.push('the conversion webhook');
   }
+  function keepAllOf(source: Slot, target: CrdVersion): void {
+    if (!target.schema?.openAPIV3Schema && crd.spec.preserveUnknownFields) return;
+    (target.schema ??= {}).openAPIV3Schema ??= { type: 'object' };
+    widen(
+      source,
+      () => versionSlot(crd, target),
+      ROOT,
+      (text) => changes.push(`${target.name} ${text}`),
+    );
+  }
   for (const version of old.spec.versions) {
     const same = crd.spec.versions.filter(({ name }) => name === version.name);
-    for (const target of savedIn.has(version.name) ? versionsThatPrune(old, crd, version.name) : same) {
-      if (!target.schema?.openAPIV3Schema && crd.spec.preserveUnknownFields) continue;
-      (target.schema ??= {}).openAPIV3Schema ??= { type: 'object' };
-      widen(
-        versionSlot(old, version),
-        () => versionSlot(crd, target),
-        ROOT,
-        (text) => changes.push(`${target.name} ${text}`),
-      );
-    }
+    for (const target of savedIn.has(version.name) ? versionsThatPrune(old, crd, version.name) : same)
+      keepAllOf(versionSlot(old, version), target);
+  }
+  // With no conversion, a write through a version that is served again would prune what it does not declare.
+  const storage = convertsByWebhook(crd) ? undefined : storageVersion(crd);
+  for (const version of crd.spec.versions) {
+    if (storage && version !== storage && version.served && !findVersion(live, version.name)?.served)
+      keepAllOf(versionSlot(crd, storage), version);
   }
   return { crd, changes };
 }
