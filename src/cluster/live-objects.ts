@@ -2,18 +2,24 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Crd } from '../crd/types.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { hasStatus, KubeError } from '../kube/errors.ts';
+import { BROKEN_LIST } from '../kube/list-body.ts';
 import { type ListOptions, listPages } from '../kube/list.ts';
 import { collectionPath } from '../kube/paths.ts';
+import { internalFailure } from '../review/inspector.ts';
 import { CouldNotLook, type ObjectPage, type ObjectQuery, type ObjectSource } from '../review/objects.ts';
 import { Limiter } from '../util/limiter.ts';
 import { retry } from '../util/retry.ts';
+import { Turns } from '../util/turns.ts';
 import type { ExpectGrant } from './reader-role.ts';
 import { SchemaLag } from './schema-lag.ts';
 
-/** Most CRDs fit in one small page. They have their own queue, so that they never wait behind a long scan. */
-const MAX_FIRST_PAGES = 16;
-/** Parsing is the bottleneck and has one thread, so more scans at once would only all finish later. */
-const MAX_LONG_SCANS = 2;
+/** Most CRDs fit in one small page. They have their own queue, so that they never wait behind a long list. */
+const FIRST_PAGES = 16;
+/** Long lists take turns by the page. Parsing has one thread, so more at once would only hold more memory. */
+const LATER_PAGES = 4;
+const TURN_MS = 500;
+/** So that a CRD whose lists hang holds few turns, and few of the API server's seats. */
+const PAGES_PER_COLLECTION = 2;
 const SMALL_PAGE_SIZE = 10;
 const NOT_FOUND_ATTEMPTS = 6;
 const FORBIDDEN_ATTEMPTS = 12;
@@ -25,15 +31,17 @@ const VERSION_WAIT_MS = 1000;
 export interface LiveObjectsOptions {
   expectGrant?: ExpectGrant;
   lag?: SchemaLag;
+  allObjects?: boolean;
   /** Told how many objects each page has, for a display of progress. */
   onPage?: (crd: Crd, size: number) => void;
 }
 
-/** The cluster's objects, with a cap on how many lists run at once. */
+/** The cluster's objects, listed so that no CRD can use up another's time. */
 export class LiveObjects implements ObjectSource {
-  private readonly firstPages = new Limiter(MAX_FIRST_PAGES);
-  private readonly longScans = new Limiter(MAX_LONG_SCANS);
-
+  readonly allObjects: boolean | undefined;
+  private readonly firstPages = new Turns(FIRST_PAGES, TURN_MS);
+  private readonly laterPages = new Turns(LATER_PAGES, TURN_MS);
+  private readonly collections = new Map<string, { limiter: Limiter; users: number }>();
   private readonly lag: SchemaLag;
   private version: { minor: Promise<number | undefined>; askedAt: number } | undefined;
 
@@ -41,6 +49,7 @@ export class LiveObjects implements ObjectSource {
     private readonly client: KubeClient,
     private readonly options: LiveObjectsOptions = {},
   ) {
+    this.allObjects = options.allObjects;
     this.lag = options.lag ?? new SchemaLag();
   }
 
@@ -61,46 +70,58 @@ export class LiveObjects implements ObjectSource {
   }
 
   async *pages(crd: Crd, query: ObjectQuery): AsyncGenerator<ObjectPage> {
-    const { signal } = query;
+    const { version, metadataOnly, firstFewMayDo, atOnce, signal } = query;
     const servedAt = this.lag.servedAt(crd);
-    if (Date.now() < servedAt && !query.metadataOnly && (await this.mayHaveObjects(crd, query)))
+    if (Date.now() < servedAt && !metadataOnly && (await this.mayHaveObjects(crd, query)))
       await sleep(Math.max(0, servedAt - Date.now()), undefined, { signal });
-    yield* this.list(crd, query);
+    const firstPageSize = firstFewMayDo ? SMALL_PAGE_SIZE : undefined;
+    for await (const page of this.list(crd, version, { metadataOnly, firstPageSize, atOnce, signal })) {
+      this.options.onPage?.(crd, page.items.length);
+      yield page;
+    }
   }
 
   /** With no objects, it does not matter which schema is served. */
   private async mayHaveObjects(crd: Crd, { version, signal }: ObjectQuery): Promise<boolean> {
-    const options = { metadataOnly: true, firstPageSize: 1, signal };
     try {
-      for await (const { items } of listOnceServed(this.client, crd, version, options, undefined))
+      for await (const { items } of this.list(crd, version, { metadataOnly: true, firstPageSize: 1, signal }))
         if (items.length > 0) return true;
       return false;
     } catch (error) {
-      return !hasStatus(error, 401, 403) || Boolean(this.options.expectGrant);
+      return (error as CouldNotLook).kind !== 'forbidden';
     }
   }
 
-  private async *list(
-    crd: Crd,
-    { version, metadataOnly, firstFewMayDo, signal }: ObjectQuery,
-  ): AsyncGenerator<ObjectPage> {
-    const options = { metadataOnly, signal, firstPageSize: firstFewMayDo ? SMALL_PAGE_SIZE : undefined };
-    let release: (() => void) | undefined = await this.firstPages.acquire(signal);
-    let isFirst = true;
+  /** A turn lasts while the page is fetched and used. */
+  private async *list(crd: Crd, version: string, options: ListOptions): AsyncGenerator<ObjectPage> {
+    const { signal } = options;
+    const path = collectionPath(crd, version);
+    const collection = this.collections.get(path) ?? { limiter: new Limiter(PAGES_PER_COLLECTION), users: 0 };
+    this.collections.set(path, collection);
+    collection.users++;
+    const pages = listOnceServed(this.client, crd, version, options, this.options.expectGrant);
+    let endTurn: (() => void) | undefined;
     try {
-      for await (const page of listOnceServed(this.client, crd, version, options, this.options.expectGrant)) {
-        this.options.onPage?.(crd, page.items.length);
-        yield page;
-        if (!isFirst || page.remaining === 0) continue;
-        isFirst = false;
-        release?.();
-        release = undefined;
-        release = await this.longScans.acquire(signal);
+      for (let turns = this.firstPages; ; turns = this.laterPages) {
+        const leave = await collection.limiter.acquire(signal);
+        let next: IteratorResult<ObjectPage>;
+        try {
+          endTurn = await turns.take(signal);
+          next = await pages.next();
+        } finally {
+          leave();
+        }
+        if (next.done) return;
+        yield next.value;
+        if (next.value.remaining === 0) return;
+        endTurn();
       }
     } catch (error) {
       throw explain(error);
     } finally {
-      release?.();
+      endTurn?.();
+      if (--collection.users === 0) this.collections.delete(path);
+      await pages.return(undefined);
     }
   }
 }
@@ -121,12 +142,12 @@ async function* listOnceServed(
     hasStatus(error, 404)
       ? ++misses < NOT_FOUND_ATTEMPTS
       : hasStatus(error, 403) && failures < FORBIDDEN_ATTEMPTS && expectGrant?.(crd.spec.group);
-  const begin = async (): Promise<[ObjectPage, AsyncIterable<ObjectPage> | []]> => {
+  const begin = async (): Promise<[ObjectPage, AsyncGenerator<ObjectPage>?]> => {
     const pages = listPages(client, collectionPath(crd, version), options);
     try {
       return [(await pages.next()).value as ObjectPage, pages];
     } catch (error) {
-      if (hasStatus(error, 404) && wasNeverServed(crd)) return [{ items: [], remaining: 0 }, []];
+      if (hasStatus(error, 404) && wasNeverServed(crd)) return [{ items: [], remaining: 0 }];
       throw error;
     }
   };
@@ -135,8 +156,12 @@ async function* listOnceServed(
     (error, failures) => (isComing(error, failures) ? RETRY_STEP_MS * failures : undefined),
     options.signal,
   );
-  yield first;
-  yield* others;
+  try {
+    yield first;
+    if (others) yield* others;
+  } finally {
+    await others?.return(undefined);
+  }
 }
 
 /** A CRD whose names clash with another's is never established, so no object of it was ever made. */
@@ -150,8 +175,10 @@ function wasNeverServed({ status }: Crd): boolean {
 /** The API server's own message can quote an object, as a conversion webhook's does, so it is only classified. */
 function explain(error: unknown): CouldNotLook {
   if (hasStatus(error, 401, 403)) return new CouldNotLook('forbidden', 'no permission to list them');
-  if (!(error instanceof KubeError) || error.status === 0) {
-    return new CouldNotLook('list-failed', 'the list failed: no answer from the API server');
+  if (!(error instanceof KubeError)) return new CouldNotLook('internal', internalFailure(error).reason);
+  if (error.status === 0) {
+    const cause = error.details.reason === BROKEN_LIST ? error.message : 'no answer from the API server';
+    return new CouldNotLook('list-failed', `the list failed: ${cause}`);
   }
   if (error.message.includes('conversion webhook')) {
     return new CouldNotLook('list-failed', 'the list failed: the conversion webhook does not work');
@@ -162,5 +189,6 @@ function explain(error: unknown): CouldNotLook {
       'the list failed: some are stored in a version that the CRD no longer has',
     );
   }
+  if ([429, 504].includes(error.status)) return new CouldNotLook('timeout', 'the API server is too busy');
   return new CouldNotLook('list-failed', `the list failed with status ${error.status}`);
 }

@@ -1,120 +1,73 @@
 import type { Crd } from '../crd/types.ts';
 import { listableVersion } from '../crd/versions.ts';
 import { createViews } from '../crd/views.ts';
-import type { Probe, ProbeTools } from '../rules/types.ts';
-import { createInspector, type Inspector, internalFailure, type Evidence } from './inspector.ts';
-import { CouldNotLook, type ObjectSource } from './objects.ts';
-import { createProbeTools } from './probe-tools.ts';
+import { anyObject } from '../rules/shared/any-object.ts';
+import type { Probe } from '../rules/types.ts';
+import { groupBy } from '../util/group-by.ts';
+import type { Evidence } from './inspector.ts';
+import type { Blindness, ObjectSource, PassPlan, PassResult } from './objects.ts';
+import { identify, type Question } from './pass-key.ts';
+import { Pass } from './pass.ts';
 
 export interface EvidenceOptions {
   objects?: ObjectSource;
   signal?: AbortSignal;
+  /** With it, a running guard shares the evidence between requests. */
+  question?: Question;
 }
 
-const NO_CLUSTER = { kind: 'no-cluster', reason: 'no cluster' } as const;
-const NOT_SERVED = { kind: 'not-served', reason: 'no served version shows them' } as const;
-const TIME_RAN_OUT = { kind: 'timeout', reason: 'time ran out' } as const;
-
-type EvidenceByProbe = Map<Probe, Evidence>;
+const NO_CLUSTER: Blindness = { kind: 'no-cluster', reason: 'no cluster' };
+const NOT_SERVED: Blindness = { kind: 'not-served', reason: 'no served version shows them' };
 
 /** Runs all probes with one pass over the objects of each version. It never throws: failures become evidence. */
 export async function gatherEvidence(
   crd: Crd,
   probes: Probe[],
-  { objects, signal }: EvidenceOptions,
-): Promise<EvidenceByProbe> {
-  const evidenceOf: EvidenceByProbe = new Map(
-    probes.map((probe) => [probe, { checked: 0, affected: 0, objects: [], undecided: 0 }]),
-  );
+  { objects, signal, question }: EvidenceOptions,
+): Promise<Map<Probe, Evidence>> {
+  const evidenceOf = new Map<Probe, Evidence>();
+  const record = (some: Probe[], result: PassResult): void => {
+    const { checked, total, resourceVersion, blind } = result;
+    const found = new Map(result.probes);
+    for (const [index, probe] of some.entries()) {
+      const evidence = { checked, total, resourceVersion, blind, affected: 0, objects: [], undecided: 0 };
+      evidenceOf.set(probe, Object.assign(evidence, found.get(index)));
+    }
+  };
   if (!objects) {
-    markBlind(evidenceOf, NO_CLUSTER);
+    record(probes, { checked: 0, blind: NO_CLUSTER, probes: [] });
     return evidenceOf;
   }
-  const tools = createProbeTools(objects);
-  const listable = listableVersion(crd)?.name;
-  const passes = [...planPasses(crd, evidenceOf, listable)].map(async ([version, pass]) => {
-    try {
-      if (version !== undefined) await runPass(crd, version, pass, objects, tools, signal);
-      else if (!listable || (await hasObjects(crd, listable, objects, signal))) markBlind(pass, NOT_SERVED);
-    } catch (error) {
-      if (signal?.aborted) markBlind(pass, TIME_RAN_OUT);
-      else if (error instanceof CouldNotLook) markBlind(pass, { kind: error.kind, reason: error.message });
-      else markBlind(pass, internalFailure(error));
+
+  const run = async (wanted: PassPlan): Promise<[Probe[], PassResult]> => {
+    if (objects.evidence && question) {
+      const { plan, key } = identify(wanted, question);
+      return [plan.probes, await objects.evidence(plan, key, signal)];
     }
+    const pass = new Pass(wanted, objects, signal);
+    await pass.list();
+    return [wanted.probes, pass.result()];
+  };
+  const listable = listableVersion(crd)?.name;
+  /** Probes that no served version can answer are settled only if there are no objects. */
+  const whyUnanswered = async (): Promise<Blindness | undefined> => {
+    if (!listable) return NOT_SERVED;
+    const [, { checked, blind }] = await run({ crd, version: listable, probes: [anyObject('exists')] });
+    return checked > 0 ? NOT_SERVED : blind;
+  };
+  const passes = Array.from(byVersion(crd, probes, listable), async ([version, some]) => {
+    if (version) record(...(await run({ crd, version, probes: some })));
+    else record(some, { checked: 0, blind: await whyUnanswered(), probes: [] });
   });
   await Promise.all(passes);
   return evidenceOf;
 }
 
-function markBlind(evidenceOf: EvidenceByProbe, blind: Evidence['blind']): void {
-  for (const evidence of evidenceOf.values()) evidence.blind ??= blind;
-}
-
-/** Groups probes by the version to list. Those that no served version can answer are under `undefined`. */
-function planPasses(
-  crd: Crd,
-  evidenceOf: EvidenceByProbe,
-  listable: string | undefined,
-): Map<string | undefined, EvidenceByProbe> {
+/** Groups probes by the version to list. Those that no served version can answer are under `''`. */
+function byVersion(crd: Crd, probes: Probe[], listable: string | undefined): Map<string, Probe[]> {
   const viewOf = createViews(crd);
-  const passes = new Map<string | undefined, EvidenceByProbe>();
-  for (const [probe, evidence] of evidenceOf) {
-    const view = probe.version === undefined ? listable : viewOf(probe.version, probe.path);
-    passes.set(view, (passes.get(view) ?? new Map<Probe, Evidence>()).set(probe, evidence));
-  }
-  return passes;
-}
-
-async function hasObjects(
-  crd: Crd,
-  version: string,
-  source: ObjectSource,
-  signal: AbortSignal | undefined,
-): Promise<boolean> {
-  for await (const { items } of source.pages(crd, {
-    version,
-    metadataOnly: true,
-    firstFewMayDo: true,
-    signal,
-  })) {
-    if (items.length > 0) return true;
-  }
-  return false;
-}
-
-async function runPass(
-  crd: Crd,
-  version: string,
-  pass: EvidenceByProbe,
-  source: ObjectSource,
-  tools: ProbeTools,
-  signal: AbortSignal | undefined,
-): Promise<void> {
-  const probes = [...pass.keys()];
-  const evidences = [...pass.values()];
-  const firstFewMayDo = probes.every((probe) => probe.stopsEarly);
-  const metadataOnly = probes.every((probe) => probe.version === undefined);
-  let inspect: Inspector | undefined;
-  let checked = 0;
-  let total: number | undefined;
-  let resourceVersion: string | undefined;
-  try {
-    for await (const { items, remaining, ...page } of source.pages(crd, {
-      version,
-      metadataOnly,
-      firstFewMayDo,
-      signal,
-    })) {
-      resourceVersion ??= page.resourceVersion;
-      total = remaining === undefined ? undefined : checked + items.length + remaining;
-      for (const object of items) {
-        inspect ??= await createInspector(pass, tools, signal);
-        await inspect(object);
-        checked++;
-      }
-      if (firstFewMayDo && evidences.every((evidence) => evidence.affected > 0)) break;
-    }
-  } finally {
-    for (const evidence of evidences) Object.assign(evidence, { checked, total, resourceVersion });
-  }
+  return groupBy(
+    [...new Set(probes)],
+    ({ version, path }) => (version === undefined ? listable : viewOf(version, path)) ?? '',
+  );
 }

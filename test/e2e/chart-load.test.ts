@@ -79,7 +79,7 @@ test('a slow or failing list approves no loss, and a storm of retries holds up n
   const storm = Array.from({ length: 60 }, (_, index) =>
     index % 2 ? remove() : tryUpdate(plane, used, harmfulRelease(used)),
   );
-  await eventually(() => proxy.lists.open > 10);
+  await eventually(() => proxy.lists.open > 0);
   const spec = objectOf({ size: 'integer', color: 'string', more: 'string' });
   await ok(tryUpdate(plane, used, testCrd({ group: used.spec.group, spec })));
   const { mostOpen } = proxy.lists;
@@ -87,7 +87,7 @@ test('a slow or failing list approves no loss, and a storm of retries holds up n
   // By the guard's own log, since a busy API server may itself hold the safe change back.
   const safe = replica.decisions(used.metadata.name).find(({ verdict }) => verdict === 'allowed');
   expect(safe.durationMs).toBeLessThan(3000);
-  expect(mostOpen).toBeLessThanOrEqual(20);
+  expect(mostOpen).toBeLessThanOrEqual(2);
 
   await release.killAll();
   proxy.close();
