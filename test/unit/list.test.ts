@@ -14,7 +14,7 @@ function* chunksOf(text: string, size: number) {
 }
 
 test('a long response is cut only between items, wherever its chunks end and its metadata is', async () => {
-  const awkward = fc.string({ unit: fc.constantFrom(...'"\\,{}[]é😀'), minLength: 1 });
+  const awkward = fc.string({ unit: fc.constantFrom(...'"\\,{}[]é'.split(''), '😀'), minLength: 1 });
   const property = fc.asyncProperty(
     awkward,
     fc.integer({ min: 999, max: 70_000 }),
