@@ -24,7 +24,9 @@ export function schemaFingerprint({ spec }: Crd): string {
         nodes.push(value);
         paths.push(path);
       } else {
-        const text = typeof value === 'string' ? value : `\0${String(value)}`;
+        // A long integer is exact in a manifest and rounded in a review.
+        const scalar = typeof value === 'bigint' ? Number(value) : value;
+        const text = typeof scalar === 'string' ? scalar : `\0${String(scalar)}`;
         const stride = key === 'description' ? Math.ceil(text.length / DESCRIPTION_SAMPLES) : 1;
         sum = (sum + mix(path, text, stride)) | 0;
       }

@@ -5,13 +5,19 @@ import type { Operation } from './release.ts';
 
 const HOOK = 'helm.sh/hook';
 
-export function isHook({ metadata }: Crd): boolean {
+type Marked = Pick<Crd, 'metadata'>;
+
+export function isHook({ metadata }: Marked): boolean {
   return metadata.annotations?.[HOOK] !== undefined;
 }
 
-export function isHookOf({ metadata }: Crd, operation: Operation): boolean {
+export function isHookOf(manifest: Marked, operation: Operation): boolean {
+  return runsAt(manifest, `pre-${operation}`) || runsAt(manifest, `post-${operation}`);
+}
+
+export function runsAt({ metadata }: Marked, event: `${'pre' | 'post'}-${Operation}`): boolean {
   const events = String(metadata.annotations?.[HOOK]).toLowerCase().split(',');
-  return events.some((event) => [`pre-${operation}`, `post-${operation}`].includes(event.trim()));
+  return events.some((one) => one.trim() === event);
 }
 
 /** An upgrade or rollback reads the live CRD, and wants this exact value. */
@@ -20,6 +26,6 @@ export function isKeptOnUpgrade(live: Crd): boolean {
 }
 
 /** An uninstall reads only the release's manifest, and passes over a resource with any policy at all. */
-export function isKeptOnUninstall(manifest: Crd): boolean {
+export function isKeptOnUninstall(manifest: Marked): boolean {
   return manifest.metadata.annotations?.[RESOURCE_POLICY] !== undefined;
 }

@@ -1,6 +1,7 @@
 // What a release, or a set of files, does to each CRD. The gate, `check` and `apply` all start from here.
 import { RESOURCE_POLICY } from '../crd/ownership.ts';
 import type { Crd } from '../crd/types.ts';
+import type { JsonObject } from '../util/json.ts';
 import { isHookOf, isKeptOnUpgrade } from './marks.ts';
 import type { ChartName, Operation, ReleaseName } from './release.ts';
 import { isSameCrd, writtenByApply, writtenByHelm, writtenByHook } from './written.ts';
@@ -25,6 +26,8 @@ export interface Proposal {
   previous: readonly string[];
   /** The release's chart in this revision, and before it: in the last one and, if that failed, the deployed one. */
   charts?: { before: ChartName[]; after: ChartName };
+  /** The other manifests that come with the CRDs, hooks included. Missing when they are not known. */
+  objects?: readonly JsonObject[];
   /** The arguments with which `crd-guard apply` would write the standalone ones. */
   applyArguments?: string[];
 }

@@ -24,6 +24,8 @@ export interface Release extends ReleaseName {
   /** The files in the chart's own `crds/`. Helm does not record a subchart's. */
   crdFiles: string[];
   serverSide: boolean;
+  /** The revision that a rollback goes back to. */
+  rollbackTo?: number;
 }
 
 /** A Secret holds 1 MiB, and CRDs compress about twentyfold. */
@@ -91,12 +93,15 @@ export function parseRelease(json: string, defaultNamespace: string): Release {
     chart,
     manifest = '',
     hooks,
+    info,
     apply_method,
   } = isObject(record) ? record : {};
   if (typeof name !== 'string' || typeof manifest !== 'string' || !isObject(chart)) {
     throw new UnreadableRelease('the release lacks a name, a manifest or a chart');
   }
   const metadata = isObject(chart['metadata']) ? chart['metadata'] : {};
+  const [, rollbackTo] =
+    /^Rollback to (\d{1,9})$/.exec(isObject(info) ? textOf(info['description']) : '') ?? [];
   return {
     name,
     namespace: textOf(namespace) || defaultNamespace,
@@ -108,6 +113,7 @@ export function parseRelease(json: string, defaultNamespace: string): Release {
       .filter((file) => /^crds\/.*\.(ya?ml|json)$/i.test(textOf(file['name'])))
       .map((file) => Buffer.from(textOf(file['data']), 'base64').toString()),
     serverSide: apply_method === 'ssa',
+    rollbackTo: rollbackTo === undefined ? undefined : Number(rollbackTo),
   };
 }
 

@@ -14,6 +14,9 @@ const KEEPS_ZERO = new Set([
   'x-kubernetes-preserve-unknown-fields',
 ]);
 
+/** Go holds these as float64, so a long integer is rounded. */
+const FLOATS = new Set(['maximum', 'minimum', 'multipleOf']);
+
 /** A spec as the API server would store it: with its defaults, and without what it drops. */
 export function storedSpec(spec: Crd['spec'], live: Crd['spec']): Crd['spec'] {
   const { names, conversion, versions } = spec;
@@ -72,7 +75,7 @@ function storedSchema(node: unknown, liveNode: unknown): unknown {
     } else if (shape === 'schema' || shape === 'schema-or-boolean') {
       stored[keyword] = storedSchema(value, live);
     } else {
-      stored[keyword] = shape === 'rules' ? withoutZeros(value) : value;
+      stored[keyword] = shape === 'rules' ? withoutZeros(value) : FLOATS.has(keyword) ? Number(value) : value;
     }
   }
   return stored;

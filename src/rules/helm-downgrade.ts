@@ -1,6 +1,7 @@
 import { marker, owningChart } from '../crd/ownership.ts';
 import type { Crd } from '../crd/types.ts';
 import { isDowngrade } from '../crd/version-order.ts';
+import type { HelmMessage } from './messages/helm.ts';
 import type { Rule } from './types.ts';
 
 /** Where products write their own version. Generators' versions, such as controller-gen's, say nothing. */
@@ -16,36 +17,27 @@ const PRODUCT_VERSION_KEYS = [
   'eventing.knative.dev/release',
 ];
 
-export function hasVersionLabel(crd: Crd): boolean {
-  return owningChart(crd) !== undefined || PRODUCT_VERSION_KEYS.some((key) => marker(crd, key));
+/** What the CRD's own labels say, if its chart or product version goes down. */
+export function labelledDowngrade(before: Crd, after: Crd): HelmMessage | undefined {
+  const [oldChart, newChart] = [owningChart(before), owningChart(after)];
+  if (oldChart && oldChart.name === newChart?.name && isDowngrade(oldChart.version, newChart.version)) {
+    return { key: 'chart-downgrade', chart: oldChart.name, from: oldChart.version, to: newChart.version };
+  }
+  for (const label of PRODUCT_VERSION_KEYS) {
+    const [from, to] = [marker(before, label), marker(after, label)];
+    if (from && to && isDowngrade(from, to)) return { key: 'product-downgrade', label, from, to };
+  }
+  return undefined;
 }
 
 export const helmDowngrade: Rule = {
   id: 'helm-downgrade',
   kind: 'notice',
   action: 'warn',
-  *onUpdate({ before, after }, { hadSchemasBefore }) {
-    const [oldChart, newChart] = [owningChart(before), owningChart(after)];
-    if (oldChart && oldChart.name === newChart?.name && isDowngrade(oldChart.version, newChart.version)) {
-      yield {
-        message: {
-          key: 'chart-downgrade',
-          chart: oldChart.name,
-          from: oldChart.version,
-          to: newChart.version,
-        },
-      };
-      return;
-    }
-    for (const key of PRODUCT_VERSION_KEYS) {
-      const [old, next] = [marker(before, key), marker(after, key)];
-      if (old && next && isDowngrade(old, next)) {
-        yield { message: { key: 'product-downgrade', label: key, from: old, to: next } };
-        return;
-      }
-    }
-    if (hadSchemasBefore && !hasVersionLabel(after)) {
-      yield { message: { key: 'schema-returns' } };
-    }
+  *onUpdate({ before, after }, { hadSchemasBefore, isReturn }) {
+    const message = labelledDowngrade(before, after);
+    if (message) yield { message };
+    // Of a release that goes back the gate warns, once for all its CRDs.
+    else if (hadSchemasBefore && !isReturn) yield { message: { key: 'schema-returns' } };
   },
 };

@@ -19,7 +19,7 @@ afterAll(() => plane?.stop());
 test.each([3, 4])(
   'Helm %i upgrades and server-side apply leave what the guard maintains alone',
   async (helm) => {
-    const values = { commonLabels: { team: 'platform' } };
+    const values = { commonLabels: { team: 'platform' }, releaseGate: { enabled: false } };
     release = await installChart(plane, { helm, values });
     await release.startReplica();
     const traffic = sendReviews(plane, await installUsedCrd(plane), { lanes: 1, intervalMs: 60 });
@@ -57,7 +57,7 @@ test.each([3, 4])(
 );
 
 test('the release gate is sent the start and end of a revision, an uninstall, and no other Secret', async () => {
-  release = await installChart(plane, { values: { releaseGate: { enabled: true } } });
+  release = await installChart(plane);
   // It fails open, which would hide whether it was called.
   const closed = [{ op: 'replace', path: '/webhooks/2/failurePolicy', value: 'Fail' }];
   const secrets = '/api/v1/namespaces/default/secrets';
@@ -78,10 +78,21 @@ test('the release gate is sent the start and end of a revision, an uninstall, an
   expect(await isSent('PATCH', { status: 'pending-upgrade' })).toBe(false);
   expect(await isSent('POST', { owner: 'helm', status: 'deployed' })).toBe(false);
   expect(await isSent('POST', { status: 'pending-install' })).toBe(false);
+
+  // The guard's own release and a cluster's bootstrap never wait for it.
+  const waits = async (namespace, name) => {
+    const metadata = { name: 'new', labels: { owner: 'helm', status: 'pending-upgrade', name } };
+    const path = `/api/v1/namespaces/${namespace}/secrets?dryRun=All`;
+    return (await plane.api('POST', path, { metadata })).status !== 201;
+  };
+  expect(await waits('crd-guard', 'crd-guard')).toBe(false);
+  expect(await waits('kube-system', 'cilium')).toBe(false);
+  expect(await waits('crd-guard', 'other')).toBe(true);
+  expect(await waits('default', 'crd-guard')).toBe(true);
 });
 
 test('the release gate names objects to Helm, and not to someone who may only create Secrets', async () => {
-  release = await installChart(plane, { values: { releaseGate: { enabled: true } } });
+  release = await installChart(plane);
   await release.startReplica();
   const user = helmUser(plane, 4);
   const { older, newer } = crdReleases();

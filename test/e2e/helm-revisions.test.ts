@@ -8,13 +8,8 @@ import {
   type ControlPlane,
   type Guard,
 } from '../harness/index.ts';
-import { crdReleases } from '../helm/charts.ts';
+import { crdReleases, FAILS } from '../helm/charts.ts';
 import { helmUser, outputOf, tokenIn } from '../helm/user.ts';
-
-/** Helm sends it after the CRDs, and the API server refuses it. */
-const FAILS = {
-  'templates/service.yaml': { apiVersion: 'v1', kind: 'Service', metadata: { name: 'no-ports' }, spec: {} },
-};
 
 const asHook = (crd: any, events: string) => ({
   'templates/hook.yaml': { ...crd, metadata: { ...crd.metadata, annotations: { 'helm.sh/hook': events } } },

@@ -33,6 +33,9 @@ test('a rollback that is denied for several CRDs names a pause, which lets the r
   const name = uniqueName('shop');
   const crds = ['Widget', 'Gadget'].map((kind) => crdReleases(kind, 'rollback.example.com'));
   await succeed(upgrade(name, '2.0.0', { 'templates/crds.yaml': crds.map(({ newer }) => newer) }));
+  await Promise.all(
+    crds.map(({ newer }) => eventually(() => createObject(plane, newer, 'cart', { color: 'red' }))),
+  );
   const goBack = () => upgrade(name, '1.0.0', { 'templates/crds.yaml': crds.map(({ older }) => older) });
 
   const { code, stderr } = await goBack();

@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import {
   type ControlPlane,
@@ -76,14 +77,14 @@ test('a rollback right after the upgrade is seen by the other replica', async ()
   expect(seen.filter(Boolean).length).toBeGreaterThan(15);
 });
 
-test('a CRD with a version label is judged by the label alone, and a dry run is not remembered', async () => {
+test('a CRD with a version label is remembered too, and a dry run is not', async () => {
   const labelled = await install({ 'app.kubernetes.io/version': '1.0.0' });
   expect(await labelled.warns(labelled.at(2))).toBe(false);
   const tried = await install();
   await tried.warns(tried.at(2), true);
   await replicas.restart();
-  expect(await labelled.warns(labelled.at(1))).toBe(false);
-  expect(await storedState()).not.toMatch(new RegExp(`${labelled.uid}|${tried.uid}`));
+  await labelled.settle(1);
+  expect(await storedState()).not.toContain(tried.uid);
 });
 
 test('damaged state is replaced', async () => {
@@ -95,11 +96,11 @@ test('damaged state is replaced', async () => {
   expect(await storedState()).toContain(uid);
 });
 
-test('the CRDs that changed longest ago make room', async () => {
-  const rows = Array.from({ length: 2000 }, (_, index) => ({
-    uid: `uid-${index}`,
-    generation: 1,
-    schemas: ['aa'],
+test('3,000 CRDs with full histories fit, and beyond that those that changed longest ago make room', async () => {
+  const rows = Array.from({ length: 4000 }, () => ({
+    uid: randomUUID(),
+    generation: 1000,
+    schemas: Array.from({ length: 16 }, () => randomUUID().slice(0, 8)),
   }));
   await overwriteState(plane, NAMESPACE, 'crd-guard-schemas', {
     data: { version: '1', state: JSON.stringify(rows) },
@@ -107,5 +108,8 @@ test('the CRDs that changed longest ago make room', async () => {
   const { uid, at, warns } = await install();
   await warns(at(2));
   await eventually(async () => expect(await storedState()).toContain(uid));
-  expect(JSON.parse(await storedState()).slice(0, -1)).toEqual(rows.slice(1));
+  const kept = JSON.parse(await storedState()).slice(0, -1);
+  expect(kept.length).toBeGreaterThan(3000);
+  expect(kept.length).toBeLessThan(rows.length);
+  expect(kept).toEqual(rows.slice(-kept.length));
 });

@@ -52,6 +52,11 @@ export function crdReleases(kind = 'Widget', group = uniqueGroup()) {
   };
 }
 
+/** Helm sends it after the CRDs, and the API server refuses it. */
+export const FAILS = {
+  'templates/service.yaml': { apiVersion: 'v1', kind: 'Service', metadata: { name: 'no-ports' }, spec: {} },
+};
+
 export const kept = (crd: any) => ({
   ...crd,
   metadata: { ...crd.metadata, annotations: { 'helm.sh/resource-policy': 'keep' } },

@@ -1,9 +1,11 @@
 import { expect } from 'vitest';
 import {
+  CLI,
   createObject,
   crdPath,
   objectPath,
   ok,
+  run,
   runCli,
   succeed,
   tool,
@@ -39,6 +41,19 @@ export function helmUser(plane: ControlPlane, major: HelmMajor) {
     annotate: (crd: any, annotation: string) =>
       succeed(plane.kubectl(['annotate', 'crd', crd.metadata.name, annotation, '--overwrite'])),
     liveCrd: (crd: any) => ok(plane.api('GET', crdPath(crd))),
+
+    /** Runs the command in `text` that starts with `start`, in a shell. `REPO/shop` stands for `chart`. */
+    async runPrinted(text: string, start: string, chart = '') {
+      const line = text.split('\n').find((one) => one.includes(start));
+      if (!line) throw new Error(`no "${start}" in:\n${text}`);
+      // Helm 4 logs a warning as a quoted string.
+      const command = line.slice(line.indexOf(start)).replace(/"$/, '').replace('REPO/shop', chart);
+      const [kubectl, program] = [await tool('kubectl'), await tool(`helm${major}`)];
+      const script = `kubectl() { '${kubectl}' "$@"; }; helm() { '${program}' "$@"; }
+        guard() { '${process.execPath}' '${CLI}' "$@"; }
+        ${command.replace(/(^| )crd-guard /g, '$1guard ')}`;
+      return run('sh', ['-c', script], { env: { KUBECONFIG: plane.kubeconfig, HOME: plane.dir } });
+    },
 
     /** Runs `check` or `apply` for JSON. `rules` holds `action rule` for each finding. */
     async report(...args: string[]) {

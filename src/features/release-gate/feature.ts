@@ -1,13 +1,17 @@
-import type { KubeObject } from '../../crd/types.ts';
+import type { Crd, KubeObject } from '../../crd/types.ts';
 import { ALL_RIGHTS, mayChangeRecord, rightsOf, UnknownRights } from './author.ts';
-import { type GateResult, reviewRevision, reviewUninstall } from './gate.ts';
+import { type GateResult, reviewRevision } from './gate.ts';
+import { findPass, honour, mayHavePass } from './passes.ts';
 import { ReleaseMemory } from './release-memory.ts';
 import { decodeRelease, type Operation, releaseId, UnreadableRelease } from '../../plan/release.ts';
-import { withStatus } from './revisions.ts';
+import { type Pass, withStatus } from './revisions.ts';
+import { reviewUninstall } from './uninstall.ts';
+import { isDenied } from '../../review/verdict.ts';
+import type { Memory } from '../../rules/types.ts';
 import { KubeError } from '../../kube/errors.ts';
 import { isObject } from '../../util/json.ts';
 import type { AdmissionRequest } from '../../admission/admission-review.ts';
-import type { Endpoint, Feature, GuardContext } from '../../admission/feature.ts';
+import type { Decision, Endpoint, Feature, GuardContext } from '../../admission/feature.ts';
 
 const ENDPOINT = { path: '/validate-helm', failsOpen: true };
 
@@ -30,7 +34,10 @@ export function releaseGate(context: GuardContext, { authorizeReleases }: GateSe
   const { client, objects } = cluster;
   const memory = new ReleaseMemory(cluster, (error) => onStateError('releases', error));
 
-  async function reviewSecret(request: AdmissionRequest, deadline: () => AbortSignal): Promise<GateResult> {
+  const reviewSecret = async (
+    request: AdmissionRequest,
+    deadline: () => AbortSignal,
+  ): Promise<GateResult> => {
     const secret = releaseSecretIn(request);
     if (!secret) return { verdicts: [] };
     const { status = '', name, version } = secret.metadata.labels ?? {};
@@ -42,34 +49,59 @@ export function releaseGate(context: GuardContext, { authorizeReleases }: GateSe
     if (operation || (isUpdate && status === 'uninstalling')) {
       const release = decodeRelease(isObject(secret['data']) && secret['data']['release'], namespace);
       const key = releaseId({ namespace, name: release.name });
-      const reviewing = { policy, objects, user: request.userInfo, deadline };
-      const gate = { client, memory, release, key, reviewing, rights, deadline };
+      const recall = async (before: Crd, after: Crd): Promise<Memory> =>
+        context.recall(before, after, deadline);
+      const reviewing = { policy, objects, user: request.userInfo, deadline, recall };
+      const gate = { cluster, memory, release, key, reviewing, rights, deadline };
       return operation ? reviewRevision(gate, operation) : reviewUninstall(gate, mode === 'enforce');
     }
     const key = releaseId({ namespace, name: String(name) });
     if (!isUpdate || !OUTCOMES.includes(status) || memory.isKnownToHaveNoCrds(key)) return { verdicts: [] };
-    const record = (await memory.read(deadline())).find(({ release }) => release === key);
+    const record = (await memory.read(deadline()))?.find(({ release }) => release === key);
     const ended = record?.revisions.find(({ revision }) => revision === Number(version));
     if (!ended || ended.status === status || !(await mayChangeRecord(rights, ended.crds)))
       return { verdicts: [] };
     return { verdicts: [], remember: (releases) => withStatus(releases, key, ended.revision, status) };
-  }
+  };
 
   const review: Endpoint['review'] = async (request, deadline) => {
-    const { verdicts, remember } = await reviewSecret(request, deadline).catch(withoutQuotes);
-    return { verdicts, details: remember };
+    const result = await reviewSecret(request, deadline).catch(withoutQuotes);
+    return { verdicts: result.verdicts, details: result };
   };
+
+  async function passOf(before: Crd, after: Crd | undefined, signal: AbortSignal): Promise<Pass | undefined> {
+    return findPass((await memory.read(signal)) ?? [], before, after, Date.now());
+  }
 
   return {
     endpoint: { ...ENDPOINT, review },
-    // Awaited, so that whichever replica gets the next revision finds this one. A denied revision does not happen.
-    beforeReply({ endpoint, request, outcome, details }, deadline) {
-      const remember = endpoint === ENDPOINT.path && (details as GateResult['remember']);
-      return remember && !request.dryRun && outcome !== 'denied'
+    recall(before, after, deadline) {
+      if (!mayHavePass(before, after)) return {};
+      return passOf(before, after, deadline()).then((pass) =>
+        pass ? { isReturn: pass.isReturn, hadSchemasBefore: pass.hadSchemasBefore } : {},
+      );
+    },
+    waive: (verdicts, signal) =>
+      Promise.all(
+        verdicts.map(async (verdict) => {
+          const { crd, after } = verdict;
+          const pass = isDenied(verdict) && mayHavePass(crd, after) && (await passOf(crd, after, signal));
+          return pass ? honour(verdict, pass) : verdict;
+        }),
+      ),
+    // Awaited, so that whichever replica gets Helm's next request finds this revision. A denied one does not happen.
+    beforeReply(decision, deadline) {
+      const remember = resultOf(decision)?.remember;
+      return remember && !decision.request.dryRun && decision.outcome !== 'denied'
         ? memory.update(remember, deadline())
         : undefined;
     },
+    wayOut: (decision) => resultOf(decision)?.wayOut,
   };
+}
+
+function resultOf({ endpoint, details }: Decision): GateResult | undefined {
+  return endpoint === ENDPOINT.path ? (details as GateResult | undefined) : undefined;
 }
 
 function releaseSecretIn({ object, resource }: AdmissionRequest): KubeObject | undefined {

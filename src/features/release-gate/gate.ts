@@ -1,13 +1,7 @@
-import { owningChart, owningRelease } from '../../crd/ownership.ts';
-import type { KubeClient } from '../../kube/client.ts';
-import { count } from '../../util/text.ts';
-import type { ReviewOptions } from '../../review/review-change.ts';
-import { isDenied, type Verdict } from '../../review/verdict.ts';
-import { type Access, mayChangeRecord, permitted, type Rights } from './author.ts';
+import type { Cluster } from '../../cluster/cluster.ts';
 import { readCrdsOwnedBy, readLiveCrds } from '../../cluster/live-crds.ts';
-import { scanCrds } from '../../sources/rendered.ts';
+import { owningChart, owningRelease } from '../../crd/ownership.ts';
 import { namesIn, planSteps, type Proposal, type Step } from '../../plan/plan.ts';
-import type { ReleaseMemory } from './release-memory.ts';
 import {
   type ChartName,
   type Operation,
@@ -15,7 +9,14 @@ import {
   releaseId,
   UnreadableRelease,
 } from '../../plan/release.ts';
-import { reviewSteps, verdictsOf } from '../../plan/review.ts';
+import { type PlanOptions, reviewSteps, verdictsOf } from '../../plan/review.ts';
+import { isDenied, type Verdict } from '../../review/verdict.ts';
+import { shellWord } from '../../util/shell.ts';
+import { clip, count } from '../../util/text.ts';
+import { type Access, mayChangeRecord, permitted, type Rights } from './author.ts';
+import { readContents } from './contents.ts';
+import { passesFor } from './passes.ts';
+import type { ReleaseMemory } from './release-memory.ts';
 import {
   baselineOf,
   deployedIn,
@@ -25,15 +26,14 @@ import {
   withRevisions,
   withUnseen,
 } from './revisions.ts';
-import { warnOfUninstall } from './uninstall.ts';
 
 export interface GateRequest {
-  client: KubeClient;
+  cluster: Cluster;
   memory: ReleaseMemory;
   release: Release;
   /** Names the release in the state by its Secret, so that one namespace cannot rewrite another's record. */
   key: string;
-  reviewing: ReviewOptions;
+  reviewing: PlanOptions;
   rights: Rights;
   deadline: () => AbortSignal;
 }
@@ -42,6 +42,8 @@ export interface GateResult {
   verdicts: Verdict[];
   /** How the state changes if the release goes ahead. */
   remember?: (releases: Releases) => Releases;
+  /** A last line for a denial. */
+  wayOut?: string;
 }
 
 /** Helm's own limit on a chart's name. */
@@ -49,77 +51,89 @@ const MAX_CHART_TEXT = 250;
 
 /** Judges a revision that Helm is about to start. */
 export async function reviewRevision(request: GateRequest, operation: Operation): Promise<GateResult> {
-  const { client, memory, release, key, rights, deadline } = request;
+  const { cluster, memory, release, key, rights, deadline } = request;
+  const { client } = cluster;
   const { revision, chart } = release;
-  const templates = await scanCrds([release.manifest], deadline);
-  const { crds: standalone } = await scanCrds(release.crdFiles, deadline);
-  const { crds: hooks } = await scanCrds(release.hooks, deadline);
-  const hasCrds = templates.crds.size + templates.unreadable.length + standalone.size + hooks.size > 0;
+  const { unreadable, hasCrds, ...contents } = await readContents(release, cluster.crds.names(), deadline);
+  const where = ['--release', release.name, '-n', release.namespace];
+  const alone: Proposal = {
+    ...contents,
+    release,
+    operation,
+    // An install has dealt with crds/ before it creates its Secret.
+    standaloneAre: operation === 'install' ? 'created' : 'ignored',
+    previous: [],
+    applyArguments: [`REPO/${chart.name}`, '--version', chart.version, ...where],
+  };
+  // Helm acts with the sender's rights, so it cannot harm the other CRDs.
+  const readable = (steps: Step[]): Promise<Step[]> => permitted(rights, steps, accessFor);
+  const options: PlanOptions = { ...request.reviewing, client, readable, isPreview: true };
+  const withoutCrds = async (): Promise<GateResult> => ({
+    verdicts: verdictsOf(await reviewSteps(alone, [], options)),
+  });
   if (!hasCrds) memory.cacheNames();
-  if (!hasCrds && memory.isKnownToHaveNoCrds(key, releaseId(release))) return { verdicts: [] };
+  if (!hasCrds && memory.isKnownToHaveNoCrds(key, releaseId(release))) return withoutCrds();
 
   const signal = deadline();
   const state = await memory.read(signal);
+  const isNew = !state?.some((record) => record.release === key);
+  if (!hasCrds && state && isNew && memory.isNamedByNoCrd(releaseId(release))) return withoutCrds();
+
   const earlierIn = (releases: Releases): Revision[] =>
     operation === 'install' ? [] : revisionsBefore(releases, key, revision);
-  const earlier = earlierIn(state);
+  // State that cannot be read counts as none, which sends the gate to the owner annotations.
+  const earlier = earlierIn(state ?? []);
   const { crds, survivors, isKnown } = baselineOf(earlier, revision, operation);
   const readAnnotated = (): Promise<string[]> => readCrdsOwnedBy(client, releaseId(release), signal);
   const certain = new Set([...crds, ...(isKnown ? [] : await readAnnotated())]);
   // A CRD that could not be read has not left the manifest.
-  const isUnread = (name: string): boolean => templates.unreadable.some((text) => text.includes(name));
+  const isUnread = (name: string): boolean => unreadable.some((text) => text.includes(name));
   const candidates = [...certain, ...Object.keys(survivors)].filter((name) => !isUnread(name));
 
-  const proposal: Proposal = {
-    release,
-    operation,
-    templated: templates.crds,
-    hooks,
-    standalone,
-    // An install has dealt with crds/ before it creates its Secret.
-    standaloneAre: operation === 'install' ? 'created' : 'ignored',
-    previous: candidates,
-    applyArguments: [
-      `REPO/${chart.name}`,
-      '--version',
-      chart.version,
-      '--release',
-      release.name,
-      '-n',
-      release.namespace,
-    ],
-  };
-  const live = await readLiveCrds(client, namesIn(proposal), signal);
+  const names = namesIn({ ...alone, previous: candidates });
+  const live = await readLiveCrds(client, names, signal);
   const previous = candidates.filter(
     (name) => certain.has(name) || survivors[name] === live.get(name)?.metadata.uid,
   );
-  const steps = planSteps({ ...proposal, previous }, live);
-  // Helm acts with the sender's rights, so it cannot harm the other CRDs.
-  const possible = await permitted(rights, steps, accessFor);
+  const steps = planSteps({ ...alone, previous }, live);
+  const possible = await readable(steps);
   const remembered = [earlier.at(-1), deployedIn(earlier)].flatMap((one) => one?.chart ?? []);
   const before = remembered.length > 0 ? remembered : labelledCharts(release, possible);
   const charts = operation === 'install' ? undefined : { before, after: chart };
-  const verdicts = verdictsOf(await reviewSteps({ ...proposal, charts }, possible, request.reviewing));
-  if (templates.unreadable.length > 0 && !verdicts.some(isDenied)) {
-    const amount = count(templates.unreadable.length, 'CRD');
+  const reviewed = await reviewSteps({ ...alone, previous, charts }, possible, options);
+  const result = {
+    verdicts: verdictsOf(reviewed),
+    wayOut: operation === 'rollback' ? ifPruned(release) : undefined,
+  };
+  if (unreadable.length > 0 && !result.verdicts.some(isDenied)) {
+    const amount = count(unreadable.length, 'CRD');
     throw new UnreadableRelease(`${amount} in the release could not be read; \`crd-guard check\` says why`);
   }
 
-  if (!hasCrds && previous.length === 0 && !state.some((record) => record.release === key)) {
+  if (!hasCrds && previous.length === 0 && isNew) {
     // CRDs that outlived an uninstall still name the release, and would count as dropped by its next upgrade.
     const hasLeftovers = operation === 'install' && (await readAnnotated()).length > 0;
-    if (!hasLeftovers) return { verdicts };
+    if (!hasLeftovers) return result;
   }
-  if (!(await mayChangeRecord(rights, namesIn(proposal)))) return { verdicts };
-  const record = {
+  if (!(await mayChangeRecord(rights, names))) return result;
+  const record: Revision = {
     revision,
     chart: { name: chart.name.slice(0, MAX_CHART_TEXT), version: chart.version.slice(0, MAX_CHART_TEXT) },
-    crds: [...templates.crds.keys(), ...[...certain].filter(isUnread)],
+    crds: [...contents.templated.keys(), ...[...certain].filter(isUnread)],
     deletes: deletedUids(steps),
+    passed: passesFor(reviewed, Date.now()),
   };
   const revisionsIn = (releases: Releases): Revision[] =>
     operation === 'install' ? [record] : [...withUnseen(earlierIn(releases), revision, [...certain]), record];
-  return { verdicts, remember: (releases) => withRevisions(releases, key, revisionsIn(releases)) };
+  return { ...result, remember: (releases) => withRevisions(releases, key, revisionsIn(releases)) };
+}
+
+/** Helm makes room in a full history before it asks, and may have pruned the very revision that it goes back to. */
+function ifPruned({ name, namespace, chart, rollbackTo }: Release): string {
+  const target = rollbackTo === undefined ? 'that revision' : `revision ${rollbackTo}`;
+  const words = [name, `REPO/${chart.name}`, '--version', chart.version, '-n', namespace];
+  const command = words.map((word) => shellWord(clip(word, MAX_CHART_TEXT))).join(' ');
+  return `Helm prunes the oldest revision of a full history before it asks. If \`helm history\` no longer lists ${target}, go back with its chart, and add its values: helm upgrade ${command}`;
 }
 
 /** For a release that is older than the gate. A label with another name may be a subchart's. */
@@ -137,26 +151,4 @@ function accessFor({ change }: Step): Access {
 function deletedUids(steps: Step[]): Record<string, string> {
   const deletions = steps.filter(({ change }) => change === 'delete');
   return Object.fromEntries(deletions.map(({ name, live }) => [name, live?.metadata.uid ?? '']));
-}
-
-/** Says which of a release's CRDs will outlive its uninstall. */
-export async function reviewUninstall(request: GateRequest, isEnforced: boolean): Promise<GateResult> {
-  const { client, release, key, rights, deadline } = request;
-  const { crds: templated } = await scanCrds([release.manifest], deadline);
-  const { crds: standalone } = await scanCrds([...release.crdFiles, ...release.hooks], deadline);
-  const names = [...new Set([...templated.keys(), ...standalone.keys()])].sort();
-  if (names.length === 0) return { verdicts: [] };
-
-  const options = { ...request.reviewing, isEnforced };
-  const live = await readLiveCrds(client, names, deadline());
-  const existing = names.flatMap((name) => {
-    const crd = live.get(name);
-    return crd ? [{ name, crd, template: templated.get(name) }] : [];
-  });
-  const possible = await permitted(rights, existing, ({ template }) => (template ? 'delete' : 'read'));
-  const verdicts = await Promise.all(
-    possible.map(({ crd, template }) => warnOfUninstall(crd, template, options)),
-  );
-  if (!(await mayChangeRecord(rights, names))) return { verdicts };
-  return { verdicts, remember: (releases) => withRevisions(releases, key, []) };
 }

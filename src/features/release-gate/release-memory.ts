@@ -8,6 +8,21 @@ import { type Releases, RELEASES_FORMAT } from './revisions.ts';
 
 /** Bounds how long a watch that has silently stalled is believed. */
 const CACHE_LIFE_MS = 60_000;
+/** Later reads queue behind one, so it must end. */
+const READ_LIMIT_MS = 5000;
+
+type Change = (releases: Releases) => Releases;
+
+/** Callers share the next run of `work`, which starts after their call and after the run before it. */
+function shared<T>(work: () => Promise<T>): () => Promise<T> {
+  let last: Promise<unknown> = Promise.resolve();
+  let next: Promise<T> | undefined;
+  const start = (): Promise<T> => {
+    next = undefined;
+    return work();
+  };
+  return () => (last = next ??= last.then(start, start));
+}
 
 /** The gate's stored state. Its failures are reported and never thrown. */
 export class ReleaseMemory {
@@ -16,6 +31,13 @@ export class ReleaseMemory {
   private readonly owners = new Map<string, string>();
   /** The releases that the state names. It is dropped at the first change to the state. */
   private cache: { releases?: Set<string>; end: AbortController } | undefined;
+  private readonly unwritten: Change[] = [];
+  private readonly readLatest = shared(() => this.document.read(AbortSignal.timeout(READ_LIMIT_MS)));
+  private readonly write = shared(() => {
+    const changes = this.unwritten.splice(0);
+    const applyAll: Change = (releases) => changes.reduce((state, change) => change(state), releases);
+    return this.document.update(applyAll, this.onError).catch(this.onError);
+  });
 
   constructor(
     private readonly cluster: Cluster,
@@ -37,26 +59,29 @@ export class ReleaseMemory {
   /** Answers with no request, which keeps the many releases without CRDs fast. False also means "read and see". */
   isKnownToHaveNoCrds(...ids: string[]): boolean {
     const recorded = this.cache?.releases;
-    if (!recorded || !this.cluster.crds.isCurrent()) return false;
-    for (const owner of this.owners.values()) if (ids.includes(owner)) return false;
-    return !ids.some((id) => recorded.has(id));
+    return recorded !== undefined && !ids.some((id) => recorded.has(id)) && this.isNamedByNoCrd(...ids);
   }
 
-  /** State that cannot be read counts as none, which sends the gate to the owner annotations. */
-  async read(signal: AbortSignal): Promise<Releases> {
+  isNamedByNoCrd(...ids: string[]): boolean {
+    for (const owner of this.owners.values()) if (ids.includes(owner)) return false;
+    return this.cluster.crds.isCurrent();
+  }
+
+  /** Has every write that ended before the call. `undefined` when the state cannot be read. */
+  async read(signal: AbortSignal): Promise<Releases | undefined> {
     try {
-      return await this.document.read(signal);
+      return await unlessAborted(this.readLatest(), signal);
     } catch (error) {
       this.onError(error);
-      return [];
+      return undefined;
     }
   }
 
   /** Resolves once every replica can read the change, or at the deadline, after which the write goes on. */
-  async update(change: (releases: Releases) => Releases, deadline: AbortSignal): Promise<void> {
+  async update(change: Change, deadline: AbortSignal): Promise<void> {
     this.dropCache();
-    const written = this.document.update(change, this.onError).catch(this.onError);
-    await unlessAborted(written, deadline).catch(() => {});
+    this.unwritten.push(change);
+    await unlessAborted(this.write(), deadline).catch(() => {});
   }
 
   /** For a release with no CRDs. One that has some is about to change the state, which would drop the cache. */

@@ -1,5 +1,6 @@
 // What the gate remembers of releases. It may not read Helm's Secrets, so this stands in for their history.
 import type { StateFormat } from '../../cluster/state.ts';
+import type { Memory } from '../../rules/types.ts';
 import { isObject } from '../../util/json.ts';
 import type { ChartName, Operation } from '../../plan/release.ts';
 
@@ -13,6 +14,18 @@ export interface Revision {
   deletes: Record<string, string>;
   /** Helm's status at the end, if the gate was told of it. */
   status?: string;
+  /** Until it ends: when the gate let it start, in milliseconds since the epoch, and its passes by CRD uid. */
+  passed?: { at: number; crds: Record<string, Pass> };
+}
+
+/** What the CRD webhook needs to know to answer one write as the gate did. */
+export interface Pass extends Pick<Memory, 'isReturn' | 'hadSchemasBefore'> {
+  /** The fingerprint of the schemas that are written. Missing for a deletion. */
+  schemas?: string;
+  /** Digests of the findings that a token let through. */
+  allowed?: string[];
+  /** Set when the gate was not sure of the objects: it left them to a hook, or denied and was overruled by a pause. */
+  isOpen?: boolean;
 }
 
 export interface ReleaseRecord {
@@ -27,14 +40,15 @@ export type Releases = ReleaseRecord[];
 
 /** A ConfigMap holds 1 MiB. */
 const MAX_STATE_BYTES = 800_000;
-/** Room for two revisions of 1,000 CRDs. */
-const MAX_RECORD_BYTES = 200_000;
+/** Room for an upgrade of 2,000 CRDs. */
+const MAX_RECORD_BYTES = 500_000;
 
 const isText = (value: unknown): boolean => typeof value === 'string';
 
 function isRevision(value: unknown): boolean {
   if (!isObject(value)) return false;
-  const { revision, chart, crds, deletes } = value;
+  const { revision, chart, crds, deletes, passed } = value;
+  if (passed !== undefined && !(isObject(passed) && isObject(passed['crds']))) return false;
   const isChart =
     chart === undefined || (isObject(chart) && isText(chart['name']) && isText(chart['version']));
   return (
@@ -106,13 +120,22 @@ export function withRevisions(releases: Releases, release: string, revisions: Re
   return [...newest.toReversed(), record];
 }
 
+/** Records how a revision ended. Once one is deployed Helm compares with none before it, so those are forgotten. */
 export function withStatus(releases: Releases, release: string, revision: number, status: string): Releases {
-  const update = (one: Revision): Revision => (one.revision === revision ? { ...one, status } : one);
+  const end = (revisions: Revision[]): Revision[] =>
+    revisions
+      .filter((one) => status !== 'deployed' || one.revision >= revision)
+      .map((one) => (one.revision === revision ? { ...one, status, deletes: {}, passed: undefined } : one));
   return releases.map((record) =>
-    record.release === release ? { release, revisions: record.revisions.map(update) } : record,
+    record.release === release ? { release, revisions: end(record.revisions) } : record,
   );
 }
 
+/** Many releases may start at once, and each measures all the others. */
+const sizes = new WeakMap<ReleaseRecord, number>();
+
 function sizeOf(record: ReleaseRecord): number {
-  return Buffer.byteLength(JSON.stringify(record)) + 1;
+  const size = sizes.get(record) ?? Buffer.byteLength(JSON.stringify(record)) + 1;
+  sizes.set(record, size);
+  return size;
 }

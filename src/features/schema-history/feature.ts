@@ -3,21 +3,24 @@ import { followState } from '../../cluster/follow-state.ts';
 import { StateDocument } from '../../cluster/state.ts';
 import { schemaFingerprint } from '../../crd/fingerprint.ts';
 import type { Crd } from '../../crd/types.ts';
-import { hasVersionLabel } from '../../rules/helm-downgrade.ts';
+import { labelledDowngrade } from '../../rules/helm-downgrade.ts';
+import type { Memory } from '../../rules/types.ts';
 import { Batch } from '../../util/batch.ts';
 import { rest, waitUntil } from '../../util/retry.ts';
-import { MAX_CRDS, MAX_UID, pastOf, type PastSchemas, remember, SCHEMAS } from './format.ts';
+import { MAX_UID, pastOf, type PastSchemas, recallFrom, remember, SCHEMAS } from './format.ts';
 
 /** Short, since the rollback may reach another replica right after the upgrade. */
 const GAP_MS = 20;
+/** How many records may wait in memory while writes fail. */
+const MAX_UNWRITTEN = 5000;
 /** How long a review may wait for state that is on its way: well within the shortest timeout, of 1 s. */
 const CATCH_UP_MS = 400;
 /** `managedFields` gives times in whole seconds, by another machine's clock. */
 const JUST_NOW_MS = 3000;
 
 /**
- * Remembers the schemas of CRDs that have no version label, to tell when one goes back. It learns only from
- * the old side of a review: that was really in the cluster, while the new side may yet be refused by others.
+ * Remembers the schemas of CRDs, to tell when one goes back. It learns from the old side of a review: that was
+ * really in the cluster, while the new side may yet be refused by others.
  */
 export function schemaHistory(context: GuardContext): Feature {
   const { cluster, onStateError } = context;
@@ -30,11 +33,11 @@ export function schemaHistory(context: GuardContext): Feature {
 
   const batch = new Batch<PastSchemas>({
     gapMs: GAP_MS,
-    capacity: MAX_CRDS,
+    capacity: MAX_UNWRITTEN,
     onError,
     async write(waiting) {
       const records = [...waiting.values()].map(({ value }) => value);
-      stored = await document.update((state) => records.reduce(remember, state), onError);
+      stored = await document.update((state) => remember(state, records), onError);
       unwritten = unwritten.filter((record) => !records.includes(record));
     },
   });
@@ -48,7 +51,7 @@ export function schemaHistory(context: GuardContext): Feature {
   async function catchUp(crd: Crd, { uid, generation }: Revision): Promise<void> {
     const end = performance.now() + CATCH_UP_MS;
     await ready;
-    if (hasVersionLabel(crd) || !wasJustWritten(crd)) return;
+    if (!wasJustWritten(crd)) return;
     await waitUntil(() => known(uid).generation >= generation - 1, {
       everyMs: 5,
       forMs: end - performance.now(),
@@ -58,24 +61,23 @@ export function schemaHistory(context: GuardContext): Feature {
   return {
     async recall(before, after) {
       const revision = replacedRevision(before, after);
-      if (!revision || hasVersionLabel(after)) return {};
+      // A label that goes down says it all.
+      if (!revision || labelledDowngrade(before, after)) return {};
       await catchUp(before, revision);
-      const { schemas } = known(revision.uid);
-      const target = schemas.length > 0 ? schemas.indexOf(schemaFingerprint(after)) : -1;
-      if (target < 0) return {};
-      const current = schemas.indexOf(schemaFingerprint(before));
-      return { hadSchemasBefore: current < 0 || target < current };
+      return recallFrom(stored.concat(unwritten), before, after);
     },
     observe({ request, outcome, change }) {
       if (!change?.after || request.dryRun || outcome === 'denied') return;
-      const { before, after } = change;
+      const { before, after, memory } = change as Required<typeof change> & { memory?: Memory };
       const revision = replacedRevision(before, after);
-      if (!revision || (hasVersionLabel(before) && hasVersionLabel(after))) return;
+      if (!revision) return;
       // After the reply.
       setImmediate(() => {
         if (known(revision.uid).generation === revision.generation) return;
-        const record = { ...revision, schemas: [schemaFingerprint(before)] };
-        unwritten = [...unwritten, record].slice(-MAX_CRDS);
+        // What a return goes to is the older of the two, so that going forward again is not taken for another.
+        const inOrder = memory?.isReturn || labelledDowngrade(before, after) ? [after, before] : [before];
+        const record = { ...revision, schemas: [...new Set(inOrder.map(schemaFingerprint))] };
+        unwritten = [...unwritten, record].slice(-MAX_UNWRITTEN);
         batch.add(`${record.uid} ${record.generation}`, () => record);
       });
     },

@@ -1,5 +1,8 @@
-import { isObject } from '../../util/json.ts';
 import type { StateFormat } from '../../cluster/state.ts';
+import { schemaFingerprint } from '../../crd/fingerprint.ts';
+import type { Crd } from '../../crd/types.ts';
+import type { Memory } from '../../rules/types.ts';
+import { isObject } from '../../util/json.ts';
 
 /** The schemas that one CRD has had. */
 export interface PastSchemas {
@@ -10,8 +13,8 @@ export interface PastSchemas {
   schemas: string[];
 }
 
-/** Together these keep the ConfigMap under 650 KB. */
-export const MAX_CRDS = 2000;
+/** A ConfigMap holds 1 MiB. This is 3,500 CRDs with full histories, and about 9,000 with short ones. */
+const MAX_STATE_BYTES = 900_000;
 export const MAX_UID = 64;
 const MAX_SCHEMAS = 16;
 
@@ -43,7 +46,25 @@ export function pastOf(uid: string, records: PastSchemas[]): PastSchemas {
   };
 }
 
-export function remember(state: PastSchemas[], added: PastSchemas): PastSchemas[] {
-  const others = state.filter(({ uid }) => uid !== added.uid);
-  return [...others, pastOf(added.uid, [...state, added])].slice(-MAX_CRDS);
+/** Whether an update goes to schemas that the CRD had before its present ones. */
+export function recallFrom(records: PastSchemas[], before: Crd, after: Crd): Memory {
+  const { schemas } = pastOf(before.metadata.uid ?? '', records);
+  const target = schemas.length > 0 ? schemas.indexOf(schemaFingerprint(after)) : -1;
+  if (target < 0) return {};
+  const current = schemas.indexOf(schemaFingerprint(before));
+  return { hadSchemasBefore: current < 0 || target < current };
+}
+
+/** Adds records, and forgets the CRDs that changed longest ago if room runs out. */
+export function remember(state: PastSchemas[], added: PastSchemas[]): PastSchemas[] {
+  const byUid = new Map(state.map((record) => [record.uid, record]));
+  for (const record of added) {
+    const earlier = byUid.get(record.uid);
+    byUid.delete(record.uid);
+    byUid.set(record.uid, earlier ? pastOf(record.uid, [earlier, record]) : record);
+  }
+  let size = 0;
+  const fits = (record: PastSchemas): boolean =>
+    (size += Buffer.byteLength(JSON.stringify(record)) + 1) <= MAX_STATE_BYTES;
+  return [...byUid.values()].reverse().filter(fits).reverse();
 }

@@ -20,6 +20,16 @@ export const HELM_WORDING: Wording<HelmMessage> = {
     `the release's chart ${chart} goes down from ${from} to ${to}`,
   'product-downgrade': ({ label, from, to }) => `${label} goes down from ${from} to ${to}`,
   'schema-returns': () => 'returns to a schema that it had before, which looks like a rollback',
+  'release-rollback': () => 'the release is rolled back, and takes this CRD with it',
+  'left-to-hook': ({ finding }, word) =>
+    `will be denied in mid-release unless the release's hook mends it: ${word(finding as Message)}`,
+  'service-missing': ({ service, isLeaving }) =>
+    `its conversion webhook's Service ${service} ${isLeaving ? 'leaves the release' : 'neither exists nor comes with this change'}, so reads that need a conversion will fail`,
+  'manifest-pruned': ({ isStale }) =>
+    `a manifest sets this field, which the ${isStale ? "cluster's stale " : ''}CRD will prune`,
+  'deleted-with-release': () => 'Helm deletes the rest of the release all the same',
+  'service-uninstalled': ({ service }) =>
+    `Helm deletes its conversion webhook's Service ${service}, so reads will fail and namespaces that are deleted will hang`,
   'taken-over': ({ by, from, to }) => `${by} ${to} takes the CRD over from ${from}`,
   stale: ({ cause }) => STALE[cause],
   'if-applied': ({ isDenied, finding }, word) =>
@@ -31,8 +41,8 @@ export const HELM_WORDING: Wording<HelmMessage> = {
     return `uninstalling the Helm release ${release} would delete this CRD${despite}`;
   },
   'kept-by-helm': ({ isTemplate }) =>
-    `will be kept with its objects, as ${isTemplate ? `its manifest has ${RESOURCE_POLICY}` : 'Helm never deletes what crds/ or a hook installed'}`,
-  'kept-by-guard': () => 'will be kept, as the guard refuses to delete it unless paused',
+    `the CRD will be kept, as ${isTemplate ? `its manifest has ${RESOURCE_POLICY}` : 'Helm never deletes what crds/ or a hook installed'}`,
+  'kept-by-guard': () => 'the CRD will be kept, as the guard refuses to delete it while it has objects',
   'advise-one-chart': () => 'Check that the other chart is meant, and that only one chart installs this CRD.',
   'advise-apply': ({ isHook, applyArguments }) =>
     `Helm does not upgrade ${isHook ? 'install hooks' : 'crds/'}. To check and apply them: crd-guard apply ${applyArguments.map(shellWord).join(' ')}`,
@@ -44,8 +54,24 @@ export const HELM_WORDING: Wording<HelmMessage> = {
         : [shellWord(crd), ' (and so for each of the others)'];
     return `Helm deletes a CRD that leaves the release's templates. To keep it${likewise}: kubectl annotate crd ${names} ${RESOURCE_POLICY}=keep --overwrite`;
   },
-  'advise-after-uninstall'({ hasLivePolicy }) {
+  'advise-service': () => 'Install the Service and its pods before the CRD, or with it.',
+  'advise-storage-back'({ crd, version, from, to }) {
+    const storage = (index: number, value: boolean): object => ({
+      op: 'replace',
+      path: `/spec/versions/${index}/storage`,
+      value,
+    });
+    const patch = shellWord(JSON.stringify([storage(from, false), storage(to, true)]));
+    const name = shellWord(crd);
+    return `The API server refuses this too. Store the objects in ${version} first, then try again (Helm 4 needs --force-conflicts): kubectl patch crd ${name} --type=json -p ${patch} && crd-guard migrate ${name}`;
+  },
+  'advise-install-again': () =>
+    'To reach the objects, install the chart again. If they should go, delete them and the CRD before you uninstall.',
+  'advise-after-uninstall'({ hasLivePolicy, needsService, rollback }) {
     const ignored = hasLivePolicy ? ` It does not read ${RESOURCE_POLICY} on a live CRD.` : '';
-    return `Helm deletes the rest and reports a failure.${ignored} If the objects should go too, delete them and uninstall again.`;
+    const first = needsService
+      ? 'That needs the Service, so first'
+      : 'If they need their controller for that, first';
+    return `Helm deletes the rest and reports a failure.${ignored} If the objects should go too, delete them and uninstall again. ${first} bring the release back: helm rollback ${rollback.map(shellWord).join(' ')}`;
   },
 };

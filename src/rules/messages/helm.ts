@@ -6,6 +6,12 @@ export type HelmMessage =
   | { key: 'release-downgrade'; chart: string; from: string; to: string }
   | { key: 'product-downgrade'; label: string; from: string; to: string }
   | { key: 'schema-returns' }
+  | { key: 'release-rollback' }
+  | { key: 'left-to-hook'; finding: { key: string } }
+  | { key: 'service-missing'; service: string; isLeaving: boolean }
+  | { key: 'manifest-pruned'; isStale: boolean }
+  | { key: 'deleted-with-release' }
+  | { key: 'service-uninstalled'; service: string }
   | { key: 'taken-over'; by: 'release' | 'chart'; from: string; to: string }
   | { key: 'stale'; cause: StaleCause }
   | { key: 'if-applied'; isDenied: boolean; finding: { key: string } }
@@ -15,4 +21,7 @@ export type HelmMessage =
   | { key: 'advise-one-chart' }
   | { key: 'advise-apply'; isHook: boolean; applyArguments: string[] }
   | { key: 'advise-keep'; crd: string; all: string[] }
-  | { key: 'advise-after-uninstall'; hasLivePolicy: boolean };
+  | { key: 'advise-service' }
+  | { key: 'advise-storage-back'; crd: string; version: string; from: number; to: number }
+  | { key: 'advise-install-again' }
+  | { key: 'advise-after-uninstall'; hasLivePolicy: boolean; needsService: boolean; rollback: string[] };
