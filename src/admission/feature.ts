@@ -3,6 +3,7 @@ import type { Registry } from 'prom-client';
 import type { Cluster } from '../cluster/cluster.ts';
 import type { Crd } from '../crd/types.ts';
 import type { Policy } from '../policy/policy.ts';
+import type { Change } from '../review/review-change.ts';
 import type { Verdict } from '../review/verdict.ts';
 import type { Memory } from '../rules/types.ts';
 import type { AdmissionRequest } from './admission-review.ts';
@@ -75,7 +76,7 @@ export interface Endpoint {
 export interface Review {
   verdicts: Verdict[];
   /** Set when the request itself updates or deletes a CRD. A deletion has no `after`. */
-  change?: { before: Crd; after?: Crd };
+  change?: Change;
   /** What the endpoint's own feature needs again in its later hooks. */
   details?: unknown;
 }

@@ -25,8 +25,9 @@ interface JudgeOptions extends EvidenceOptions {
 /** From findings, through the policy and the live objects, to a verdict. Only `reviewChange` calls it. */
 export async function judge(
   { before, after, findings, isReturn }: Findings,
-  options: JudgeOptions,
+  given: JudgeOptions,
 ): Promise<Verdict> {
+  const options = { ...given, question: { after, findings } };
   const { policy, user, now = Date.now() } = options;
   const subject = { crd: before.metadata.name, user, now, isReturn };
   const ruled = findings
@@ -82,13 +83,15 @@ function decide(
 ): Judgement['action'] | undefined {
   // A fault of the guard's own must never pass for a clean bill.
   const isUsed = evidence !== undefined && (evidence.affected > 0 || evidence.blind?.kind === 'internal');
-  if (finding.silent === 'unless-used' && !isUsed) return undefined;
+  // Nothing is allowed for lack of time: the last object may be the one that is harmed.
+  const mayBeUsed = isUsed || (evidence?.blind?.kind === 'timeout' && action !== 'warn');
+  if (finding.silent === 'unless-used' && !mayBeUsed) return undefined;
   if (finding.notEvaluated ?? evidence?.notEvaluated) return 'warn';
   if (action === 'deny') return 'deny';
 
   // With no probe there is no way to show that nothing is affected.
   const isBlind = !evidence || evidence.blind !== undefined;
-  if (action === 'deny-if-used' && (isUsed || (isBlind && finding.rule.kind === 'data'))) return 'deny';
+  if (action === 'deny-if-used' && (mayBeUsed || (isBlind && finding.rule.kind === 'data'))) return 'deny';
   return finding.silent === 'if-unused' && !isUsed && !isBlind ? undefined : 'warn';
 }
 

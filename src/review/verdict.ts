@@ -54,6 +54,11 @@ export function withoutPreviews(verdicts: Verdict[]): Verdict[] {
   );
 }
 
+/** Whether the guard goes on reading the objects, and has found none affected so far. */
+export function isUnfinished({ evidence }: Judgement): boolean {
+  return evidence?.blind?.retryInSeconds !== undefined && evidence.affected === 0;
+}
+
 /** Whether enforce mode would have denied this. */
 export function wouldDeny({ waiver }: Judgement): boolean {
   return waiver?.by === 'audit' || waiver?.by === 'pause';

@@ -1,7 +1,13 @@
 import { createHash } from 'node:crypto';
 import type { Feature, GuardContext } from '../../admission/feature.ts';
 import { StateDocument } from '../../cluster/state.ts';
-import { type Judgement, type Verdict, withoutPreviews, wouldDeny } from '../../review/verdict.ts';
+import {
+  isUnfinished,
+  type Judgement,
+  type Verdict,
+  withoutPreviews,
+  wouldDeny,
+} from '../../review/verdict.ts';
 import { Batch } from '../../util/batch.ts';
 import { bounded } from './bound.ts';
 import { HISTORY } from './format.ts';
@@ -49,7 +55,10 @@ export function history({ cluster, onStateError }: GuardContext): Feature {
         const judgements = hasPassed
           ? letThrough(verdict)
           : verdict.judgements.filter((one) => one.action === 'deny' || wouldDeny(one));
-        record(verdict.crd.metadata.name, user, judgements, { hasPassed, snapshot: verdict.snapshot });
+        const settled = judgements.filter(
+          (judgement) => !isUnfinished(judgement) || judgement.waiver?.by === 'token',
+        );
+        record(verdict.crd.metadata.name, user, settled, { hasPassed, snapshot: verdict.snapshot });
       }
     },
     onAnnouncement({ reason, identity, pause, verdict, user, hasEnded = false }) {

@@ -1,5 +1,5 @@
 import type { Decision } from '../../admission/feature.ts';
-import { denials, isDenied, type Verdict } from '../../review/verdict.ts';
+import { denials, isDenied, isUnfinished, type Verdict } from '../../review/verdict.ts';
 import { isDeletion } from '../../rules/crd-deleted.ts';
 import { shellWord } from '../../util/shell.ts';
 import { clip } from '../../util/text.ts';
@@ -24,6 +24,8 @@ export function pauseHint({ request, verdicts }: Decision): string | undefined {
  * A single deletion is not covered by a plain pause, and a trim of stored versions calls for a migration.
  */
 function isPauseAWayOut(denied: Verdict[], subResource: string | undefined): boolean {
+  // A retry is all that it takes.
+  if (denied.flatMap(denials).every(isUnfinished)) return false;
   if (denied.length > 1) return true;
   return !subResource && denied.flatMap(denials).some(({ finding }) => !isDeletion(finding));
 }

@@ -1,12 +1,13 @@
 // The message of a denied request.
 import type { User } from '../../crd/types.ts';
-import { denials, isDenied, type Judgement, type Verdict } from '../../review/verdict.ts';
+import { denials, isDenied, isUnfinished, type Judgement, type Verdict } from '../../review/verdict.ts';
 import { isDeletion } from '../../rules/crd-deleted.ts';
 import { count } from '../../util/text.ts';
 import { adviceFor, allowCommand, crdName } from '../describe.ts';
 import { condense } from './condense.ts';
 import { deletionAdvice } from './deletion-advice.ts';
 import { exceptionAdvice } from './exception-advice.ts';
+import { describeUnfinished } from './harmless.ts';
 import { headline } from './headline.ts';
 
 export interface DenialContext {
@@ -28,10 +29,13 @@ export function denialMessage(verdicts: Verdict[], context: DenialContext = {}):
   const detailed = denied.slice(0, MAX_DETAILED_CRDS);
   const lines = detailed.flatMap((verdict) => {
     const judgements = denials(verdict);
-    const entries = judgements.map((judgement) => ({ prefix: '  ', judgement }));
+    const unfinished = judgements.filter(isUnfinished);
+    const settled = judgements.filter((judgement) => !isUnfinished(judgement));
+    const entries = settled.map((judgement) => ({ prefix: '  ', judgement }));
     return [
-      `${crdName(verdict)}: ${headline(judgements)}`,
+      `${crdName(verdict)}: ${settled.length > 0 ? headline(settled) : 'its objects are still being checked'}`,
       ...condense(entries, FINDINGS_BUDGET / detailed.length),
+      ...(unfinished.length > 0 ? [`  ${describeUnfinished(unfinished)}`] : []),
     ];
   });
   if (denied.length > detailed.length) {
@@ -40,9 +44,16 @@ export function denialMessage(verdicts: Verdict[], context: DenialContext = {}):
     );
   }
 
+  const all = denied.flatMap(denials);
+  const waits = all.filter(isUnfinished).map(({ evidence }) => evidence?.blind?.retryInSeconds ?? 0);
+  if (waits.length > 0) {
+    lines.push(
+      `The check goes on in the background. Retry in about ${waits.reduce((a, b) => Math.max(a, b))} s for its verdict.`,
+    );
+  }
   lines.push(...adviceOn(denied, context.user));
   if (
-    denied.flatMap(denials).some(({ evidence }) => evidence?.blind && evidence.blind.kind !== 'no-cluster')
+    all.some((one) => one.evidence?.blind && one.evidence.blind.kind !== 'no-cluster' && !isUnfinished(one))
   ) {
     lines.push(
       'Objects that could not be looked at count as affected. `crd-guard check` looks with your rights and no deadline.',
@@ -51,7 +62,7 @@ export function denialMessage(verdicts: Verdict[], context: DenialContext = {}):
   const commands = denied.flatMap((verdict) => allowCommand(verdict) ?? []).slice(0, MAX_COMMANDS);
   if (commands.length > 0)
     lines.push('To go ahead anyway, once:', ...commands.map((command) => `  ${command}`));
-  lines.push(...exceptionAdvice(denied, context.user, context.fieldManager));
+  if (waits.length === 0) lines.push(...exceptionAdvice(denied, context.user, context.fieldManager));
   lines.push(...denied.flatMap(({ notes = [] }) => notes).slice(0, MAX_NOTES));
   return [...lines, ...(context.waysOut ?? [])].join('\n');
 }
@@ -63,7 +74,7 @@ function adviceOn(denied: Verdict[], user: User | undefined): string[] {
   const byKind = new Map<string, string[]>();
   for (const verdict of denied) {
     for (const judgement of denials(verdict)) {
-      if (byKind.has(kindOf(judgement))) continue;
+      if (isUnfinished(judgement) || byKind.has(kindOf(judgement))) continue;
       const isPlainDeletion = isDeletion(judgement.finding) && !judgement.finding.advice;
       byKind.set(
         kindOf(judgement),

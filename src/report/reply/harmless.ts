@@ -1,5 +1,5 @@
 // All of a CRD's findings that are not known to harm an object, in one line.
-import type { Judgement } from '../../review/verdict.ts';
+import { isUnfinished, type Judgement } from '../../review/verdict.ts';
 import { groupBy } from '../../util/group-by.ts';
 import { canonicalJson } from '../../util/json.ts';
 import { clip, count } from '../../util/text.ts';
@@ -21,14 +21,27 @@ export function describeHarmless(all: Judgement[]): string | undefined {
   if (all.every(({ finding, waiver }) => finding.isMinor && !waiver)) return undefined;
   const judgements = withoutRepeats(all);
   const [only] = judgements;
-  if (only && judgements.length === 1) return withWaiver(only, describeJudgement(only));
+  if (only && judgements.length === 1 && !isUnfinished(only))
+    return withWaiver(only, describeJudgement(only));
 
   const groups = groupBy(judgements, (judgement) => `${judgement.waiver?.by} ${outcomeKind(judgement)}`);
   const parts = [...groups.values()].map((group) => withWaiver(group[0] as Judgement, describeGroup(group)));
   return clip(parts.join('; '), MAX_LENGTH);
 }
 
-function outcomeKind({ finding, evidence }: Judgement): 'not-evaluated' | 'notice' | 'unchecked' | 'checked' {
+/** `required-added (.spec.a): checked 27000 of 60000 objects so far` */
+export function describeUnfinished(judgements: Judgement[]): string {
+  const rules = [...groupBy(judgements, ({ finding }) => finding.rule.id).values()].map(namePlaces);
+  const { checked = 0, total } = judgements[0]?.evidence ?? {};
+  const progress = total === undefined ? count(checked, 'object') : `${checked} of ${count(total, 'object')}`;
+  return `${rules.join(', ')}: checked ${progress} so far`;
+}
+
+function outcomeKind(
+  judgement: Judgement,
+): 'unfinished' | 'not-evaluated' | 'notice' | 'unchecked' | 'checked' {
+  const { finding, evidence } = judgement;
+  if (isUnfinished(judgement)) return 'unfinished';
   if (finding.notEvaluated ?? evidence?.notEvaluated) return 'not-evaluated';
   if (!evidence) return 'notice';
   return evidence.blind ? 'unchecked' : evidence.undecided > 0 ? 'not-evaluated' : 'checked';
@@ -38,6 +51,8 @@ function describeGroup(group: Judgement[]): string {
   const first = group[0] as Judgement;
   const byRule = [...groupBy(group, ({ finding }) => finding.rule.id).values()];
   switch (outcomeKind(first)) {
+    case 'unfinished':
+      return `${describeUnfinished(group)}${first.waiver ? '; the history will have the finished verdict' : ''}`;
     case 'notice':
       return byRule.map(describeNotices).join('; ');
     case 'not-evaluated':
