@@ -50,7 +50,10 @@ export interface CrdVersion {
   storage?: boolean;
   deprecated?: boolean;
   schema?: { openAPIV3Schema?: Schema };
-  subresources?: { status?: object; scale?: object };
+  subresources?: {
+    status?: object;
+    scale?: { specReplicasPath?: string; statusReplicasPath?: string; labelSelectorPath?: string };
+  };
   selectableFields?: { jsonPath: string }[];
 }
 

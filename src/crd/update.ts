@@ -1,7 +1,9 @@
 import { compareSchemas, type SchemaDiff } from '../schema/compare.ts';
-import { rootSlot, type Slot } from '../schema/slot.ts';
+import { type Crossings, newCrossings } from './crossings.ts';
 import type { Crd, CrdVersion } from './types.ts';
-import { findVersion, storedVersions } from './versions.ts';
+import { findVersion, storedVersions, versionSlot } from './versions.ts';
+
+export { versionSlot };
 
 /** A version that both CRDs have, and that objects are stored in or pass through. */
 export interface VersionUpdate extends SchemaDiff {
@@ -10,7 +12,7 @@ export interface VersionUpdate extends SchemaDiff {
   after: CrdVersion;
 }
 
-export interface CrdUpdate {
+export interface CrdUpdate extends Crossings {
   before: Crd;
   after: Crd;
   versions: VersionUpdate[];
@@ -24,9 +26,6 @@ export function compareCrds(before: Crd, after: Crd): CrdUpdate {
     const diff = compareSchemas(versionSlot(before, old), versionSlot(after, next));
     return [{ name: old.name, before: old, after: next, ...diff }];
   });
-  return { before, after, versions };
-}
-
-export function versionSlot(crd: Crd, version: CrdVersion): Slot {
-  return rootSlot(version.schema?.openAPIV3Schema, crd.spec.preserveUnknownFields === true);
+  const gainers = versions.filter((one) => one.gainsFields && one.after.served).map(({ name }) => name);
+  return { before, after, versions, ...newCrossings(before, after, new Set(gainers)) };
 }

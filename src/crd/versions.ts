@@ -1,3 +1,4 @@
+import { rootSlot, type Slot } from '../schema/slot.ts';
 import type { Crd, CrdVersion } from './types.ts';
 
 export function findVersion(crd: Crd, name: string): CrdVersion | undefined {
@@ -20,6 +21,10 @@ export function storedVersions(crd: Crd): string[] {
 export function listableVersion(crd: Crd): CrdVersion | undefined {
   const storage = storageVersion(crd);
   return storage?.served ? storage : crd.spec.versions.find((version) => version.served);
+}
+
+export function versionSlot(crd: Crd, version: CrdVersion): Slot {
+  return rootSlot(version.schema?.openAPIV3Schema, crd.spec.preserveUnknownFields === true);
 }
 
 export function convertsByWebhook(crd: Crd): boolean {

@@ -1,14 +1,16 @@
 import { compareSchemas } from '../schema/compare.ts';
 import { formatPath, isWithin, type Path } from '../schema/path.ts';
 import type { Crd } from './types.ts';
-import { versionSlot } from './update.ts';
-import { convertsByWebhook, findVersion, storageVersion, storedVersions } from './versions.ts';
+import { convertsByWebhook, findVersion, storageVersion, storedVersions, versionSlot } from './versions.ts';
 
 interface View {
   name: string;
   /** Where reading through this version prunes. */
   hidden: string[];
 }
+
+/** Each costs a comparison of two schemas, and a request can serve thousands of versions. */
+const MAX_STAND_INS = 8;
 
 /** Tells which served version shows a path as a given version has it: that one, or another with no conversion. */
 export function createViews(crd: Crd): (version: string, path: Path) => string | undefined {
@@ -21,6 +23,7 @@ export function createViews(crd: Crd): (version: string, path: Path) => string |
       standIns.get(name) ??
       crd.spec.versions
         .filter(({ served }) => served)
+        .slice(0, MAX_STAND_INS)
         .map((other): View => {
           const { removed, changed } = compareSchemas(versionSlot(crd, version), versionSlot(crd, other));
           const pruned = [...removed, ...changed.filter((place) => place.prunesAllBut)];

@@ -1,15 +1,18 @@
 import type { Crd } from '../crd/types.ts';
 import { listableVersion } from '../crd/versions.ts';
 import type { Policy } from '../policy/policy.ts';
+import { type OwnersFate, pendingDeletion } from '../rules/deletion-pending.ts';
 import type { Message } from '../rules/messages/index.ts';
 import { objectsUnlistable } from '../rules/objects-unlistable.ts';
 import type { BlindCause, ObjectPage, ObjectSource } from './objects.ts';
 import { reviewChange } from './review-change.ts';
 import type { Judgement, Verdict } from './verdict.ts';
 
-/** Data that cannot be read now, then data that one command would delete, then trouble that is yet to come. */
+/** Data that cannot be read now, then data that is about to go or that one command would delete, then trouble that is yet to come. */
 const WORST_FIRST = [
   'objects-unlistable',
+  'deletion-pending',
+  'fields-hidden',
   'crd-unprotected',
   'stored-version-unmigrated',
   'objects-invalid',
@@ -22,12 +25,19 @@ export function severity({ rule, action }: { rule: string; action: Judgement['ac
 }
 
 /** The risks that a CRD already has, from one pass over its objects. */
-export async function scanCrd(crd: Crd, source: ObjectSource, policy: Policy): Promise<Verdict> {
+export async function scanCrd(
+  crd: Crd,
+  source: ObjectSource,
+  policy: Policy,
+  owners?: OwnersFate,
+): Promise<Verdict> {
   const main = listableVersion(crd)?.name;
   const { objects, hasObjects, close } = await peek(crd, main, source);
-  const verdict = await reviewChange({ type: 'scan', before: crd, hasObjects }, { policy, objects }).finally(
-    close,
-  );
+  const extraFindings = owners && [pendingDeletion(crd, owners)];
+  const verdict = await reviewChange(
+    { type: 'scan', before: crd, hasObjects, extraFindings },
+    { policy, objects },
+  ).finally(close);
 
   const isUnlistable = ({ finding }: Judgement): boolean => finding.rule.id === objectsUnlistable.id;
   const blind = verdict.judgements.filter((one) => isUnlistable(one) && one.evidence?.blind);

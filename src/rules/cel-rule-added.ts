@@ -1,4 +1,4 @@
-import { isTransitionRule, normalizeRuleText } from '../schema/cel/transition.ts';
+import { normalizeRuleText, runsOnCreate } from '../schema/cel/transition.ts';
 import { coerce } from '../schema/coerce.ts';
 import type { Place } from '../schema/compare.ts';
 import type { CelRule, Schema } from '../schema/types.ts';
@@ -14,18 +14,19 @@ export const celRuleAdded: Rule = validationRule(
     const replaced = [...before].filter(([text]) => !after.has(text)).map(([, rule]) => rule);
 
     for (const [text, rule] of after) {
+      const old = before.get(text);
       const quoted = rule.rule.replace(/\s+/g, ' ').trim();
-      if (isTransitionRule(rule)) {
+      if (!runsOnCreate(rule)) {
         const notEvaluated = 'a transition rule applies only to future updates';
-        if (!before.has(text)) yield { message: { key: 'cel-rule', rule: quoted }, notEvaluated };
-      } else if (!before.has(text)) {
+        if (!old) yield { message: { key: 'cel-rule', rule: quoted }, notEvaluated };
+      } else if (!old || !runsOnCreate(old)) {
         yield {
           message: { key: 'cel-rule', rule: quoted },
           prepare: () =>
             prepare(
               place,
               rule,
-              replaced.filter((old) => fieldsRead(old) === fieldsRead(rule)),
+              replaced.filter((other) => fieldsRead(other) === fieldsRead(rule)),
             ),
         };
       } else if (place.gainsDefault) {

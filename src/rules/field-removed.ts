@@ -7,5 +7,7 @@ export const fieldRemoved: Rule = {
   action: 'deny',
   // A release that added a field must be able to fail and go back.
   actionOnReturn: 'deny-if-used',
-  onUpdate: ({ versions }) => versions.flatMap((version) => removedFields(version.name, version)),
+  *onUpdate({ versions }) {
+    for (const version of versions) yield* removedFields(version.name, version);
+  },
 };

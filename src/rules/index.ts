@@ -26,6 +26,7 @@ import { objectsUnlistable } from './objects-unlistable.ts';
 import { ownerChanged } from './owner-changed.ts';
 import { patternChanged } from './pattern-changed.ts';
 import { requiredAdded } from './required-added.ts';
+import { pastLimit } from './shared/past-limit.ts';
 import { storedVersionRemoved } from './stored-version-removed.ts';
 import { storedVersionUnmigrated } from './stored-version-unmigrated.ts';
 import { subresourceChanged } from './subresource-changed.ts';
@@ -48,12 +49,12 @@ export const RULES: readonly Rule[] = [
   unknownFieldsPruned,
   versionLossy,
   typeChanged,
+  nullableRemoved,
   requiredAdded,
   enumNarrowed,
   boundsTightened,
   patternChanged,
   formatChanged,
-  nullableRemoved,
   listTypeChanged,
   combinatorChanged,
   celRuleAdded,
@@ -85,10 +86,17 @@ export function findInDeletion(crd: Crd): Finding[] {
   return collect((rule) => rule.onDelete?.(crd));
 }
 
+/** For one CRD. Past it, each rule that has more to say gives one finding for all the rest. */
+const MAX_FINDINGS = 20_000;
+
 export function collect(observe: (rule: Rule) => Iterable<Observation> | undefined): Finding[] {
   const findings: Finding[] = [];
   for (const rule of RULES) {
-    for (const observation of observe(rule) ?? []) findings.push({ rule, ...observation });
+    for (const observation of observe(rule) ?? []) {
+      const isPastLimit = findings.length >= MAX_FINDINGS;
+      findings.push({ rule, ...(isPastLimit ? pastLimit() : observation) });
+      if (isPastLimit) break;
+    }
   }
   return findings;
 }

@@ -1,8 +1,16 @@
-import { losesNull } from './shared/schema-loss.ts';
-import { validationRule } from './shared/validation-rule.ts';
+import { fullestView } from '../crd/views.ts';
+import { lostNulls } from './shared/schema-loss.ts';
 import type { Rule } from './types.ts';
 
-export const nullableRemoved: Rule = validationRule('nullable-removed', ['nullable'], function* (place) {
-  if (losesNull(place))
-    yield { message: { key: 'not-nullable' }, harm: 'null', prepare: () => (value) => value === null };
-});
+export const nullableRemoved: Rule = {
+  id: 'nullable-removed',
+  kind: 'data',
+  action: 'deny-if-used',
+  *onUpdate({ before, after, versions }) {
+    for (const version of versions) {
+      for (const loss of lostNulls(fullestView(before, after, version.name), version)) {
+        yield { ...loss, version: version.name, message: { key: 'not-nullable' } };
+      }
+    }
+  },
+};

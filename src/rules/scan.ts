@@ -1,11 +1,12 @@
 import type { Crd } from '../crd/types.ts';
 import { listableVersion } from '../crd/versions.ts';
 import { collect, RULES } from './index.ts';
+import { nullableRemoved } from './nullable-removed.ts';
 import { findInvalid } from './objects-invalid.ts';
 import { typeChanged } from './type-changed.ts';
 import type { Finding } from './types.ts';
 
-const CONSTRAINTS = [typeChanged, ...RULES.filter(({ kind }) => kind === 'validation')];
+const CONSTRAINTS = [typeChanged, nullableRemoved, ...RULES.filter(({ kind }) => kind === 'validation')];
 
 /** The risks of a CRD as it stands. They are there already, so unless a policy says otherwise they only warn. */
 export function findInCluster(crd: Crd, hasObjects: boolean): Finding[] {

@@ -1,78 +1,82 @@
-import type { Crd, CrdVersion } from '../crd/types.ts';
-import { versionSlot } from '../crd/update.ts';
-import { convertsByWebhook, findVersion, storedVersions } from '../crd/versions.ts';
-import { compareSchemas } from '../schema/compare.ts';
-import { formatPath, type Path } from '../schema/path.ts';
-import type { Route } from './messages/schema.ts';
+import { type Crossing, standingCrossings } from '../crd/crossings.ts';
+import { wasWrittenUnder } from '../crd/field-sets.ts';
+import type { Crd, CrdVersion, KubeObject } from '../crd/types.ts';
+import type { CrdUpdate } from '../crd/update.ts';
+import { convertsByWebhook, storageVersion, storedVersions, versionSlot } from '../crd/versions.ts';
+import { formatPath, type Path, ROOT } from '../schema/path.ts';
+import { slotAt } from '../schema/slot.ts';
+import { pastLimit } from './shared/past-limit.ts';
 import { lostNulls, narrowedTypes, prunedFreeForm, removedFields } from './shared/schema-loss.ts';
-import type { Rule } from './types.ts';
+import type { Observation, Probe, Rule } from './types.ts';
 
 export const versionLossy: Rule = {
   id: 'version-lossy',
   kind: 'data',
   action: 'deny-if-used',
-  *onUpdate({ before, after, versions }) {
-    if (convertsByWebhook(after)) return;
-    for (const target of after.spec.versions) {
-      const route = newRoute(before, target);
-      if (!route) continue;
-      const reported = new Set<string>();
-      for (const source of sourcesOf(before, after, target)) {
-        const { name } = source;
-        const diff = compareSchemas(versionSlot(before, source), versionSlot(after, target));
-        // What the source version itself drops is field-removed.
-        const dropped = new Set(versions.find((own) => own.name === name)?.removed.map(formatPath));
-        for (const loss of [removedFields, prunedFreeForm, narrowedTypes, lostNulls].flatMap((find) => [
-          ...find(name, diff),
-        ])) {
-          const key = `${loss.path} ${JSON.stringify(loss.message)}`;
-          if (reported.has(key) || liesUnder(loss.probe?.path, dropped)) continue;
-          reported.add(key);
-          yield {
-            ...loss,
-            version: target.name,
-            message: {
-              key: 'lost-between-versions',
-              loss: loss.message,
-              source: name,
-              target: target.name,
-              route,
-            },
-          };
-        }
-      }
-    }
+  *onUpdate(update) {
+    if (update.uncompared) yield { ...pastLimit(), version: update.uncompared };
+    const reported = new Set<string>();
+    for (const crossing of update.crossings) yield* lossesIn(crossing, update, reported);
+    yield* newFieldsAtRisk(update);
   },
 };
 
-/** Why objects would now pass through this version unconverted, if they did not before. */
-function newRoute(before: Crd, target: CrdVersion): Route | undefined {
-  const old = findVersion(before, target.name);
-  if (target.storage && !old?.storage) return 'storage';
-  if (target.served && !old?.served && !old?.storage) return 'served';
-  if ((target.served || target.storage) && convertsByWebhook(before)) return 'conversion-off';
-  return undefined;
+function* lossesIn(
+  crossing: Crossing,
+  { before, versions }: CrdUpdate,
+  reported: Set<string>,
+): Generator<Observation> {
+  const { route } = crossing;
+  const [source, target] = [crossing.source.name, crossing.target.name];
+  // What the source version itself drops is field-removed.
+  const dropped = new Set(versions.find(({ name }) => name === source)?.removed.map(formatPath));
+  const ifUnconvertible = storedElsewhere(before, crossing.source);
+  for (const find of [removedFields, prunedFreeForm, narrowedTypes, lostNulls]) {
+    for (const loss of find(source, crossing)) {
+      const key = `${target} ${loss.path} ${JSON.stringify(loss.message)}`;
+      if (reported.has(key) || liesUnder(loss.probe.path, dropped)) continue;
+      reported.add(key);
+      const message = { key: 'lost-between-versions', loss: loss.message, source, target, route } as const;
+      yield { ...loss, version: target, message, ifUnconvertible };
+    }
+  }
 }
 
 /**
- * The versions whose content survives a write today. With no conversion that is the storage version's alone.
- * A webhook also carries that of the other stored versions, and carries each served version's into storage.
- * A version that holds no objects and stops being served has nothing more to carry.
+ * While the conversion webhook is down, a version can be listed only if every object is stored in it. So if another
+ * one can, `source` holds nothing. A write since it became the storage version would show that the webhook half works.
  */
-function sourcesOf(before: Crd, after: Crd, target: CrdVersion): CrdVersion[] {
-  const stored = storedVersions(before);
-  const isCarried = ({ name, served }: CrdVersion): boolean =>
-    stored.includes(name) || Boolean(served && target.storage && findVersion(after, name)?.served);
-  return before.spec.versions
-    .filter(
-      (version) =>
-        version.name !== target.name &&
-        (version.storage || (convertsByWebhook(before) && isCarried(version))),
-    )
-    .sort((a, b) => Number(b.storage ?? false) - Number(a.storage ?? false));
+function storedElsewhere(crd: Crd, source: CrdVersion): Probe | undefined {
+  if (!convertsByWebhook(crd)) return undefined;
+  const stored = storedVersions(crd);
+  const other = crd.spec.versions.find(
+    ({ name, served }) => served && name !== source.name && stored.includes(name),
+  );
+  const mayBeInSource = (object: unknown): boolean =>
+    source.storage === true && wasWrittenUnder(crd, object as KubeObject);
+  return other && { version: other.name, path: ROOT, harm: 'maybe-stored', prepare: () => mayBeInSource };
 }
 
-function liesUnder(path: Path | undefined, tops: Set<string>): boolean {
-  for (let at = path; at && tops.size > 0; at = at.parent) if (tops.has(formatPath(at))) return true;
+/** Fields that only now can be stored, and that a write through a served version without them will erase. */
+function* newFieldsAtRisk({ before, after, versions }: CrdUpdate): Generator<Observation> {
+  const [old, storage] = [storageVersion(before), storageVersion(after)];
+  if (!old || !storage) return;
+  if (old.name === storage.name && !versions.some((one) => one.after === storage && one.gainsFields)) return;
+  const known = versionSlot(before, old);
+  for (const { target, removed } of standingCrossings(after, storage)) {
+    for (const path of removed.filter((one) => !slotAt(known, one))) {
+      yield {
+        version: target.name,
+        path: formatPath(path),
+        message: { key: 'erased-by-write', storage: storage.name, through: target.name },
+        notEvaluated: 'the field is new, so only future values are at risk',
+      };
+    }
+  }
+}
+
+function liesUnder(path: Path, tops: Set<string>): boolean {
+  for (let at: Path | undefined = path; at && tops.size > 0; at = at.parent)
+    if (tops.has(formatPath(at))) return true;
   return false;
 }

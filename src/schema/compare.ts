@@ -14,40 +14,55 @@ export interface Place extends Path {
   prunesAllBut: readonly string[] | undefined;
 }
 
+/** The top of a declared subtree that is now pruned. */
+export interface Removal extends Path {
+  readonly parent: Place;
+  readonly before: Slot;
+}
+
 export interface SchemaDiff {
-  /** The top of each declared subtree that is now pruned. */
-  removed: Path[];
+  removed: Removal[];
   /** The places whose keywords, defaults or treatment of undeclared fields differ. */
   changed: Place[];
+  /** Whether a field that was pruned is now kept. */
+  gainsFields: boolean;
 }
+
+/** Twice what the largest request can declare. Only a map's schema, held against many new fields, gets here. */
+const MAX_PLACES = 400_000;
 
 const NO_NAMES: readonly string[] = [];
 
 /** Walks two schemas together, visiting each node once. It keeps its own queue, so depth is no limit. */
 export function compareSchemas(before: Slot, after: Slot): SchemaDiff {
-  const removed: Path[] = [];
+  const removed: Removal[] = [];
+  let gainsFields = false;
   const places: Place[] = [newPlace(undefined, '', before, after)];
 
   const pair = (parent: Place, step: Step, from: Slot | undefined, to: Slot | undefined): void => {
     if (to?.schema.default != null && from?.schema.default == null) markGainedDefault(parent);
-    if (!from) return;
-    if (!to) removed.push({ parent, step });
+    if (!from) gainsFields ||= to !== undefined;
+    else if (!to) removed.push({ parent, step, before: from });
     else if (!staysUntouched(from, to)) places.push(newPlace(parent, step, from, to));
   };
 
   for (const place of places) {
+    if (places.length + removed.length > MAX_PLACES)
+      throw new Error(`its schemas have more than ${MAX_PLACES} places to compare`);
     const { before, after } = place;
     if (admits(before.schema, 'object')) {
       const names = fieldNames(before, after);
       for (const name of names) pair(place, name, fieldSlot(before, name), fieldSlot(after, name));
 
       const others = otherFieldsSlot(before);
-      const othersAfter = others && otherFieldsSlot(after);
+      const othersAfter = otherFieldsSlot(after);
       if (others?.schema === FREE_FORM && !othersAfter) {
         // Where objects are no longer admitted at all, the change of type is the finding.
         if (admits(after.schema, 'object')) place.prunesAllBut = names;
       } else if (others) {
         pair(place, { except: names }, others, othersAfter);
+      } else if (othersAfter) {
+        gainsFields = true;
       }
     }
     if ((before.schema.items || after.schema.items) && admits(before.schema, 'array')) {
@@ -59,7 +74,7 @@ export function compareSchemas(before: Slot, after: Slot): SchemaDiff {
     (place) =>
       place.gainsDefault || place.prunesAllBut || keywordsDiffer(place.before.schema, place.after.schema),
   );
-  return { removed, changed };
+  return { removed, changed, gainsFields };
 }
 
 function newPlace(parent: Place | undefined, step: Step, before: Slot, after: Slot): Place {

@@ -1,3 +1,5 @@
+import { isObject } from '../util/json.ts';
+
 /** Every item of a list. */
 export const ITEMS = Symbol('items');
 
@@ -16,6 +18,21 @@ export interface Path {
 }
 
 export const ROOT: Path = { parent: undefined, step: '' };
+
+/** The places on the way from the root, which is left out, down to this one. */
+export function lineage<P extends Path>(path: P): (P | NonNullable<P['parent']>)[] {
+  const places: Path[] = [];
+  for (let at: Path = path; at.parent; at = at.parent) places.push(at);
+  return places.reverse() as P[];
+}
+
+/** What one step leads to from a value. */
+export function valuesBelow(value: unknown, step: Step): unknown[] {
+  if (step === ITEMS) return Array.isArray(value) ? value : [];
+  if (!isObject(value)) return [];
+  if (typeof step === 'string') return Object.hasOwn(value, step) ? [value[step]] : [];
+  return Object.keys(value).flatMap((key) => (step.except.includes(key) ? [] : [value[key]]));
+}
 
 export function formatPath(path: Path): string {
   // Joined once: adding step by step would keep a string for every prefix of a deep path.

@@ -1,4 +1,5 @@
 import { own } from '../util/json.ts';
+import { ITEMS, lineage, type Path } from './path.ts';
 import type { Schema } from './types.ts';
 import { FREE_FORM, NO_VALUE } from './value-types.ts';
 
@@ -82,6 +83,17 @@ export function otherFieldsSlot({ schema, unknownFields, role }: Slot): Slot | u
 export function itemsSlot({ schema, unknownFields }: Slot): Slot {
   if (unknownFields === 'pruned') return slotBelow(unknownFields, schema.items ?? FREE_FORM);
   return schema.items ? { ...slotBelow(unknownFields, schema.items), unknownFields } : UNTOUCHED;
+}
+
+/** The slot at a path below a root, unless something on the way is pruned. */
+export function slotAt(root: Slot, path: Path): Slot | undefined {
+  let slot: Slot | undefined = root;
+  for (const { step } of lineage(path)) {
+    if (step === ITEMS) slot = itemsSlot(slot);
+    else slot = typeof step === 'string' ? fieldSlot(slot, step) : otherFieldsSlot(slot);
+    if (!slot) return undefined;
+  }
+  return slot;
 }
 
 function slotBelow(parent: Slot['unknownFields'], schema: Schema): Slot {

@@ -17,6 +17,8 @@ afterAll(() => plane.stop());
 
 async function disagreements({ seed, before, after, objects }: Case, rules: Set<string>) {
   const oldCrd = testCrd({ spec: objectOf({ field: before }) });
+  // The objects are created under the old schema, so they store its defaults.
+  oldCrd.metadata.generation = 1;
   const newCrd = testCrd({ group: oldCrd.spec.group, spec: objectOf({ field: after }) });
   const live = objects.map(({ value }, index) => testObject(oldCrd, `o${index}`, { field: value }));
   const { judgements } = await verdictOn(oldCrd, newCrd, { objects: live, minor });

@@ -91,8 +91,8 @@ describe('versions', () => {
     const before = crd([stored, testVersion('v0', WIDE)], { spec: webhook() });
     for (const versions of [[stored], [stored, testVersion('v0', WIDE, UNSERVED)]]) {
       expect(await findings(before, crd(versions), [{ color: 'red' }])).toEqual([
-        'warn version-removed v0',
         'warn conversion-changed',
+        'warn version-removed v0',
       ]);
     }
   });

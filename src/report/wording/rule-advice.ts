@@ -9,7 +9,8 @@ const BY_RULE: Record<string, string> = {
   'crd-stale': 'Helm does not upgrade crds/. Run `crd-guard apply` on the chart.',
   'crd-unprotected':
     "Annotate the CRD's template with helm.sh/resource-policy: keep, and upgrade the release.",
-  'default-changed': 'Set the field explicitly in manifests that rely on the old default.',
+  'default-changed':
+    'Where the old value matters, set it in the manifests and write those objects first: one that never stored it flips at once.',
   'deletion-pending': 'To keep the CRD and its objects, remove that ownerReference from the CRD.',
   'field-removed': 'Keep the field in the schema, or make sure that no object or client needs it.',
   'fields-hidden':
@@ -39,8 +40,10 @@ const BY_RULE: Record<string, string> = {
   'unknown-fields-pruned':
     'Declare the fields that those objects hold, or set x-kubernetes-preserve-unknown-fields there.',
   'version-lossy': 'Give that version the same fields, or convert between the versions with a webhook.',
-  'version-removed': 'Move clients and manifests to a version that is still served.',
-  'internal-error': 'This is a fault in crd-guard. Check the change yourself, and please report it.',
+  'version-removed':
+    'Move clients and manifests to a version that is still served first. Helm can neither upgrade nor uninstall a release that holds an object in this one.',
+  'internal-error':
+    'Check the change yourself. Unless it is past a limit, this is a fault in crd-guard: please report it.',
 };
 
 /** The way forward for a finding that brings no advice of its own. */

@@ -1,4 +1,5 @@
-import type { LossMessage, RejectionMessage, Route, SchemaMessage } from '../../rules/messages/schema.ts';
+import type { Route } from '../../crd/crossings.ts';
+import type { LossMessage, RejectionMessage, SchemaMessage } from '../../rules/messages/schema.ts';
 import type { Wording } from './wording.ts';
 
 /** The constraints as a schema states them. `now` is empty for a schema that stands, and "now " for a change. */
@@ -37,12 +38,21 @@ const ROUTES: Record<Route, (target: string) => string> = {
   storage: (target) => `${target} becomes the storage version`,
   served: (target) => `${target} is newly served`,
   'conversion-off': () => 'conversion is turned off',
+  declared: (target) => `${target} newly declares it`,
 };
 
 export const SCHEMA_WORDING: Wording<SchemaMessage> = {
   ...constraints('now '),
   'lost-between-versions': ({ loss, source, target, route }, word) =>
     `${word(loss)} on the way from ${source}, as ${ROUTES[route](target)}`,
+  'rejected-between-versions': ({ constraint, target, route }, word) =>
+    `${STANDING[constraint.key](constraint as never, word)}, and ${ROUTES[route](target)}`,
+  'erased-by-write': ({ storage, through }) =>
+    `${storage} stores it and ${through} lacks it, so any write through ${through} will erase it`,
+  'now-atomic': () =>
+    "becomes atomic, so one manager's apply will conflict, or delete the others' entries if forced",
+  'advise-one-manager': () =>
+    'Keep the list or map type, or first have one manager apply all the entries and the others none.',
   'already-invalid': ({ constraint }, word) => STANDING[constraint.key](constraint as never, word),
   'default-changed': ({ from, to }) => `default goes from ${from ?? 'none'} to ${to ?? 'none'}`,
   'keyword-changed': ({ keyword }) => `the keyword ${keyword} changes`,

@@ -1,3 +1,4 @@
+import type { Route } from '../../crd/crossings.ts';
 import type { ConstraintChange } from '../../schema/constraints.ts';
 
 /** A way in which one schema fails to hold what another did. */
@@ -20,13 +21,21 @@ export type RejectionMessage =
   | { key: 'default-conflicts'; keyword: string }
   | { key: 'default-fails-rule'; rule: string };
 
-/** Why objects now pass through a version with no conversion. */
-export type Route = 'storage' | 'served' | 'conversion-off';
+export interface RejectedBetween {
+  key: 'rejected-between-versions';
+  constraint: RejectionMessage;
+  target: string;
+  route: Route;
+}
 
 export type SchemaMessage =
   | LossMessage
   | RejectionMessage
   | { key: 'lost-between-versions'; loss: LossMessage; source: string; target: string; route: Route }
+  | RejectedBetween
+  | { key: 'erased-by-write'; storage: string; through: string }
+  | { key: 'now-atomic' }
+  | { key: 'advise-one-manager' }
   | { key: 'already-invalid'; constraint: LossMessage | RejectionMessage }
   | { key: 'default-changed'; from: string | null; to: string | null }
   | { key: 'keyword-changed'; keyword: string };

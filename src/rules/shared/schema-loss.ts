@@ -1,21 +1,43 @@
 // The ways in which one schema fails to hold what another did, within a version or from one version to another.
-import type { Place, SchemaDiff } from '../../schema/compare.ts';
-import { formatPath, ITEMS, type Path } from '../../schema/path.ts';
+import type { Place, Removal, SchemaDiff } from '../../schema/compare.ts';
+import { isOldDefault } from '../../schema/defaults.ts';
+import { formatPath, ITEMS } from '../../schema/path.ts';
 import { impliedFields } from '../../schema/slot.ts';
 import { admits, FREE_FORM, typeName, typeOf, VALUE_TYPES } from '../../schema/value-types.ts';
 import { isObject } from '../../util/json.ts';
 import type { Harm } from '../messages/index.ts';
 import type { LossMessage } from '../messages/schema.ts';
-import type { Observation, ValueTest } from '../types.ts';
+import type { Observation, Probe, ValueTest } from '../types.ts';
 
-type Loss = Observation<LossMessage>;
+type Loss = Observation<LossMessage> & { probe: Probe };
 
-function loss(version: string, path: Path, message: LossMessage, harm: Harm, test: ValueTest): Loss {
-  return { version, path: formatPath(path), message, probe: { version, path, harm, prepare: () => test } };
+function loss(
+  version: string,
+  path: Place | Removal,
+  message: LossMessage,
+  harm: Harm,
+  prepare: () => ValueTest,
+): Loss {
+  return { version, path: formatPath(path), message, probe: { version, path, harm, prepare } };
 }
 
-export function removedFields(version: string, { removed }: SchemaDiff): Loss[] {
-  return removed.map((path) => loss(version, path, { key: 'pruned' }, 'set', () => true));
+/** A value equal to the default that is pruned with it is not data, whether or not it was ever stored. */
+function unlessDefault(place: Place | Removal, test: (value: unknown) => boolean): () => ValueTest {
+  return () => {
+    const isDefault = isOldDefault(place);
+    return (value) => test(value) && !isDefault(value);
+  };
+}
+
+export function* removedFields(version: string, { removed }: SchemaDiff): Generator<Loss> {
+  for (const path of removed)
+    yield loss(
+      version,
+      path,
+      { key: 'pruned' },
+      'set',
+      unlessDefault(path, () => true),
+    );
 }
 
 export function* prunedFreeForm(version: string, { changed }: SchemaDiff): Generator<Loss> {
@@ -29,7 +51,7 @@ export function* prunedFreeForm(version: string, { changed }: SchemaDiff): Gener
         ? Object.keys(value).some((key) => !kept.has(key))
         : looksInLists && Array.isArray(value) && value.some(holdsOthers);
     yield {
-      ...loss(version, place, { key: 'undeclared-pruned' }, 'present', holdsOthers),
+      ...loss(version, place, { key: 'undeclared-pruned' }, 'present', unlessDefault(place, holdsOthers)),
       silent: followsFromAbove(place) ? 'unless-used' : undefined,
     };
   }
@@ -53,21 +75,27 @@ export function* narrowedTypes(version: string, { changed }: SchemaDiff): Genera
     const isBelowTop = before === FREE_FORM && (parent?.prunesAllBut ?? parent?.before.schema === FREE_FORM);
     const implied = isBelowTop || place.prunesAllBut;
     yield {
-      ...loss(version, place, message, 'wrong-type', (value) => lost.includes(typeOf(value))),
+      ...loss(version, place, message, 'wrong-type', () => (value) => lost.includes(typeOf(value))),
       silent: implied ? 'unless-used' : undefined,
     };
   }
 }
 
 /** The API server replaces a null that is not allowed with the default, or drops it. In a list it fails the type. */
-export function losesNull({ step, before, after }: Place): boolean {
+function losesNull({ step, before, after }: Place): boolean {
   if (!before.schema.nullable || after.schema.nullable) return false;
   return step !== ITEMS || after.schema.default != null || typeName(after.schema) !== 'any';
 }
 
 export function lostNulls(version: string, { changed }: SchemaDiff): Loss[] {
   return changed.filter(losesNull).map((place) => ({
-    ...loss(version, place, { key: 'null-dropped' }, 'null', (value) => value === null),
+    ...loss(
+      version,
+      place,
+      { key: 'null-dropped' },
+      'null',
+      unlessDefault(place, (value) => value === null),
+    ),
     silent: place.before.schema === FREE_FORM ? 'unless-used' : undefined,
   }));
 }

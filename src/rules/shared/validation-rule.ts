@@ -1,3 +1,4 @@
+import type { CrdUpdate } from '../../crd/update.ts';
 import { fullestView } from '../../crd/views.ts';
 import { coerce } from '../../schema/coerce.ts';
 import type { Place } from '../../schema/compare.ts';
@@ -7,8 +8,9 @@ import type { Slot } from '../../schema/slot.ts';
 import type { Schema } from '../../schema/types.ts';
 import { FREE_FORM } from '../../schema/value-types.ts';
 import type { Harm } from '../messages/index.ts';
-import type { RejectionMessage } from '../messages/schema.ts';
+import type { RejectedBetween, RejectionMessage } from '../messages/schema.ts';
 import type { Observation, Probe, Rule } from '../types.ts';
+import { sparingDefaults } from './filled-in.ts';
 
 /** A change at one place that could make the API server reject an object. */
 export interface Rejection extends Pick<
@@ -22,8 +24,8 @@ export interface Rejection extends Pick<
 }
 
 /**
- * Makes a rule out of a look at each changed place that has one of the `keywords`, before or after.
- * Only served versions validate anything.
+ * Makes a rule out of a look at each changed place that has one of the `keywords`, before or after: within a
+ * version, and from the storage version to one that its content newly meets. Only served versions validate anything.
  */
 export function validationRule(
   id: string,
@@ -35,31 +37,90 @@ export function validationRule(
     for (const keyword in schema) if (wanted.has(keyword)) return true;
     return false;
   };
+  const concerns = (place: Place): boolean => hasKeyword(place.after) || hasKeyword(place.before);
+
+  function* withinVersions({ before, after, versions }: CrdUpdate): Generator<Observation<RejectionMessage>> {
+    for (const { name: version, after: next, changed } of versions) {
+      if (!next.served) continue;
+      const fullest = fullestView(before, after, version);
+      for (const place of changed) {
+        if (!concerns(place)) continue;
+        // Only the version itself shows its own apiVersion.
+        const view = !place.parent || place.step === 'apiVersion' ? version : fullest;
+        for (const { prepare, ...rejection } of inspect(place)) {
+          const spared = prepare && sparingDefaults(before, place, prepare);
+          yield observe({ ...rejection, prepare: spared }, place, version, view);
+        }
+      }
+    }
+  }
+
+  function* betweenVersions({ before, crossings }: CrdUpdate): Generator<Observation<RejectedBetween>> {
+    for (const { source, target, route, changed } of crossings) {
+      if (!target.served || !source.storage) continue;
+      for (const place of changed.filter(concerns)) {
+        for (const { prepare, message: constraint, ...rejection } of inspect(place)) {
+          if (!prepare) continue;
+          const converted = readAs(`${before.spec.group}/${target.name}`, place, prepare);
+          const found = observe(
+            { ...rejection, message: constraint, prepare: converted },
+            place,
+            target.name,
+            source.name,
+          );
+          const message = {
+            key: 'rejected-between-versions',
+            constraint,
+            target: target.name,
+            route,
+          } as const;
+          yield { ...found, message, silent: found.silent ?? 'if-unused' };
+        }
+      }
+    }
+  }
+
   return {
     id,
     kind: 'validation',
     action: 'deny-if-used',
     *onUpdate(update) {
-      for (const { name: version, after, changed } of update.versions) {
-        if (!after.served) continue;
-        const fullest = fullestView(update.before, update.after, version);
-        for (const place of changed) {
-          if (!hasKeyword(place.after) && !hasKeyword(place.before)) continue;
-          // Only the version itself shows its own apiVersion.
-          const view = !place.parent || place.step === 'apiVersion' ? version : fullest;
-          for (const { field, harm = 'rejected', prepare, silent, ...rest } of inspect(place)) {
-            yield {
-              ...rest,
-              version,
-              path: formatPath(field === undefined ? place : { parent: place, step: field }),
-              probe: prepare && { version: view, path: place, harm, prepare },
-              // Declaring free-form content is reported once, by a data rule.
-              silent: place.before.schema === FREE_FORM ? 'unless-used' : silent,
-            };
-          }
-        }
+      if (update.crossings.length === 0) return yield* withinVersions(update);
+      const reported = new Set<string>();
+      for (const found of withinVersions(update)) {
+        reported.add(JSON.stringify([found.version, found.path, found.message]));
+        yield found;
+      }
+      for (const found of betweenVersions(update)) {
+        if (!reported.has(JSON.stringify([found.version, found.path, found.message.constraint]))) yield found;
       }
     },
+  };
+}
+
+function observe(
+  { field, harm = 'rejected', prepare, silent, ...rest }: Rejection,
+  place: Place,
+  version: string,
+  view: string,
+): Observation<RejectionMessage> {
+  return {
+    ...rest,
+    version,
+    path: formatPath(field === undefined ? place : { parent: place, step: field }),
+    probe: prepare && { version: view, path: place, harm, prepare },
+    // Declaring free-form content is reported once, by a data rule.
+    silent: place.before.schema === FREE_FORM ? 'unless-used' : silent,
+  };
+}
+
+/** Conversion `None` changes an object's apiVersion and nothing else. */
+function readAs(apiVersion: string, { parent, step }: Place, prepare: Probe['prepare']): Probe['prepare'] {
+  if (parent && (parent.parent || step !== 'apiVersion')) return prepare;
+  return async (tools) => {
+    const test = await prepare(tools);
+    if (typeof test !== 'function') return test;
+    return (value, object) => test(parent ? apiVersion : { ...(value as object), apiVersion }, object);
   };
 }
 

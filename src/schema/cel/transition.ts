@@ -9,6 +9,11 @@ export function isTransitionRule(rule: CelRule): boolean {
   );
 }
 
+/** With `optionalOldSelf` a transition rule also judges a new object, for which `oldSelf` has no value. */
+export function runsOnCreate(rule: CelRule): boolean {
+  return rule.optionalOldSelf === true || !isTransitionRule(rule);
+}
+
 function normalizeToken(token: string): string {
   const [, prefix = '', quote, body = ''] = /^([bBrR]{0,2})("""|'''|"|')([^]*)\2$/.exec(token) ?? [];
   if (quote === undefined) return token;

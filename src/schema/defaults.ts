@@ -1,0 +1,36 @@
+// The API server fills in defaults on every read, so a value that equals one may be stored nowhere.
+import { isObject, sameJson } from '../util/json.ts';
+import { coerce } from './coerce.ts';
+import type { Place, Removal } from './compare.ts';
+import { lineage, valuesBelow } from './path.ts';
+import { fieldSlot, itemsSlot, type Slot } from './slot.ts';
+
+/** Tells whether the old schema puts a value at this place by itself: as its default, or inside one from above. */
+export function isOldDefault(place: Place | Removal): (value: unknown) => boolean {
+  let values: unknown[] = [];
+  for (const { step, before } of lineage(place)) {
+    values = values.flatMap((value) => valuesBelow(value, step));
+    // The default of an item or a map's value only replaces a null, which somebody wrote.
+    if (typeof step === 'string' && before.schema.default != null) values.push(defaultOf(before));
+  }
+  return (value) => values.some((filled) => sameJson(filled, value));
+}
+
+/** A slot's default as it is read, with the defaults below it filled in. */
+export function defaultOf(slot: Slot): unknown {
+  return slot.schema.default == null ? undefined : coerce(slot.schema.default, slot);
+}
+
+/** The least that may be stored for a value to read as this one. */
+export function withoutDefaults(value: unknown, slot: Slot): unknown {
+  if (Array.isArray(value)) return value.map((item) => withoutDefaults(item, itemsSlot(slot)));
+  if (!isObject(value) || !(slot.schema.properties ?? slot.schema.additionalProperties)) return value;
+  return Object.fromEntries(
+    Object.entries(value).flatMap(([name, held]) => {
+      const field = fieldSlot(slot, name);
+      if (!field) return [[name, held]];
+      const isFilledIn = slot.schema.properties && sameJson(held, defaultOf(field));
+      return isFilledIn ? [] : [[name, withoutDefaults(held, field)]];
+    }),
+  );
+}
