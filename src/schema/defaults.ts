@@ -5,15 +5,32 @@ import type { Place, Removal } from './compare.ts';
 import { lineage, valuesBelow } from './path.ts';
 import { fieldSlot, itemsSlot, type Slot } from './slot.ts';
 
-/** Tells whether the old schema puts a value at this place by itself: as its default, or inside one from above. */
-export function isOldDefault(place: Place | Removal): (value: unknown) => boolean {
-  let values: unknown[] = [];
-  for (const { step, before } of lineage(place)) {
-    values = values.flatMap((value) => valuesBelow(value, step));
-    // The default of an item or a map's value only replaces a null, which somebody wrote.
-    if (typeof step === 'string' && before.schema.default != null) values.push(defaultOf(before));
-  }
-  return (value) => values.some((filled) => sameJson(filled, value));
+/** Tells whether the old schema would put a value at this place by itself: as its default, or inside one from above. */
+export function isOldDefault(place: Place | Removal): (value: unknown, object?: object) => boolean {
+  const places = lineage(place);
+  // The default of an item or a map's value only replaces a null, which somebody wrote.
+  const own = typeof place.step === 'string' ? defaultOf(place.before) : undefined;
+  const root =
+    places.some((above) => above !== place && above.before.schema.default != null) && places[0]?.parent;
+  return (value, object) => {
+    if (own !== undefined && sameJson(own, value)) return true;
+    if (!root || !object) return false;
+    const stored = places.reduce(
+      (values, { step }) => values.flatMap((each) => valuesBelow(each, step)),
+      [leastStored(object, root.before)],
+    );
+    return stored.length === 0;
+  };
+}
+
+const stripped = new WeakMap<Slot, WeakMap<object, unknown>>();
+
+/** Many probes ask about one object. */
+function leastStored(object: object, root: Slot): unknown {
+  const known = stripped.get(root) ?? new WeakMap<object, unknown>();
+  stripped.set(root, known);
+  if (!known.has(object)) known.set(object, withoutDefaults(object, root));
+  return known.get(object);
 }
 
 /** A slot's default as it is read, with the defaults below it filled in. */

@@ -68,7 +68,10 @@ export async function observe(plane: ControlPlane, seeds: number[]): Promise<Cas
       // A value of the wrong type that validation misses still breaks server-side apply, and gets no managedFields.
       // So does any valid set of lists or objects, which is the API server's own gap.
       const breaksApply = canApply && !next.canApply && !JSON.stringify(draft.after).includes('"set"');
-      const harmed = !next.spec || !survivesIn(value, next.spec[field]) || Boolean(breaksApply);
+      const readsBack = async (rest: any) =>
+        isDeepStrictEqual((await create(oldCrd, field, rest)).spec?.[field], value);
+      const harmed =
+        !next.spec || Boolean(breaksApply) || (await losesData(value, next.spec[field], readsBack));
       objects.push({ value, harmed, fate: next.errors ?? next.spec[field] });
       if (objects.length === OBJECTS_PER_CASE) break;
     }
@@ -77,9 +80,29 @@ export async function observe(plane: ControlPlane, seeds: number[]): Promise<Cas
   return (await Promise.all(cases)).filter(({ objects }) => objects.length > 0);
 }
 
-/** Defaults may add to a value, but nothing in it may go or change. */
-export function survivesIn(value: any, result: any): boolean {
-  if (typeof value !== 'object' || value === null) return value === result;
-  if (typeof result !== 'object' || result === null) return false;
-  return Object.keys(value).every((key) => Object.hasOwn(result, key) && survivesIn(value[key], result[key]));
+/** Whether something went or changed that the old schema would not fill in again, alone or with what holds it. */
+export async function losesData(value: any, result: any, readsBack: (rest: any) => Promise<boolean>) {
+  for (const path of lostIn(value, result)) {
+    let isDefault = false;
+    for (let length = path.length; length > 0 && !isDefault; length--) {
+      const rest = JSON.parse(JSON.stringify(value));
+      const holder = path.slice(0, length - 1).reduce((at, key) => at[key], rest);
+      if (Array.isArray(holder)) continue;
+      delete holder[path[length - 1]!];
+      isDefault = await readsBack(rest);
+    }
+    if (!isDefault) return true;
+  }
+  return false;
 }
+
+/** The tops of what went or changed. Defaults may add to a value. */
+export function lostIn(value: any, result: any, path: string[] = []): string[][] {
+  if (typeof value !== 'object' || value === null) return value === result ? [] : [path];
+  if (typeof result !== 'object' || result === null) return [path];
+  return Object.keys(value).flatMap((key) =>
+    Object.hasOwn(result, key) ? lostIn(value[key], result[key], [...path, key]) : [[...path, key]],
+  );
+}
+
+export const survivesIn = (value: any, result: any) => lostIn(value, result).length === 0;

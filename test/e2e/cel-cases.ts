@@ -221,6 +221,59 @@ export const CEL_CASES: CelCase[] = [
     values: pairsOf('', 'a', '😀a😀a').flatMap((each) => [-1, 0, 1, 2, 4, 5].map((at) => ({ ...each, at }))),
   },
   {
+    name: 'format() of doubles',
+    since: 34,
+    schema: number,
+    expressions: lines`
+      '%s %f %.0f %.2f %.20f'.format([self, self, self, self, self])
+      '%e|%.2e|%.20e'.format([self, self, self])
+      '%s'.format([[self]])
+      '%f %e %s'.format([self / 0.0, self / 0.0, [self / 0.0]])
+      '%f %e'.format([-self, -self])
+      '%d'.format([dyn(self)])`,
+    values: [0, 0.5, 1.5, 2.5, 0.125, 2.675, -0.001, 999.9999999, 1234567.5, 12345665, -1e-7, 1.5e25, 1e-300],
+  },
+  {
+    name: 'format() of integers and strings',
+    schema: intOrString,
+    expressions: [
+      ...words`%s %d %b %o %x %X %f %.3s`.map((clause) => `'<${clause}>'.format([self])`),
+      "'%s'.format([[self]])",
+      "'%s %x'.format([[bytes(string(self))], bytes(string(self))])",
+      "string(self).format(['a'])",
+    ],
+    values: [
+      0,
+      -255,
+      2 ** 40,
+      'é😀',
+      'a"\\\n\u0001\u007f\u00a0',
+      'NaN',
+      '-Infinity',
+      ...words`% %% %s%s %.s %z %5s %.2%`,
+    ],
+  },
+  {
+    name: 'format() of other types',
+    schema: object({
+      tags: list(short),
+      sizes: map(integer),
+      at: formatted('date-time'),
+      on: { type: 'boolean' },
+    }),
+    expressions: lines`
+      '%s %s'.format([self.tags, self.sizes])
+      '%s %s'.format([self.at, [self.at]])
+      '%s %b %s'.format([self.on, self.on, null])
+      '%s %s'.format([duration('90m'), [duration('1.5s')]])
+      '%s %d %x %s'.format([type(self.on), 7u, 255u, {2: [true], 10: [false]}])
+      '%s'.format([dyn(optional.of(1))])`,
+    values: [
+      { tags: [], sizes: {}, at: '2024-01-02T03:04:05Z', on: true },
+      { tags: ['a', 'b'], sizes: { b: 1, a: 2, B: 3 }, at: '2024-01-02T03:04:05.5+02:00', on: false },
+    ],
+  },
+  {
     name: 'string conversions and literals',
     schema: short,
     expressions: lines`

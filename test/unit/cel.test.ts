@@ -83,7 +83,7 @@ describe('a gap never fails an object', () => {
     ['self.name + 1 == 2', 'unknown'],
     ['self.port == 80 && self.name + 1 == 2', 'unknown'],
     ['self.undeclared == 1', 'unknown'],
-    ['"%.2f".format([1.0]) == ""', 'unknown'],
+    ['"%.200f".format([1.0]) == ""', 'unknown'],
     ['self.name', 'unknown'],
     ['self.big % 2 == 1', 'unknown'],
     ['self.big == 9007199254740993', 'unknown'],

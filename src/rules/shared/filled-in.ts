@@ -19,7 +19,8 @@ export function sparingDefaults(crd: Crd, place: Place, prepare: Probe['prepare'
     return (value, object) => {
       const isHarmed = test(value, object);
       if (!isHarmed || !object || wasWrittenUnder(crd, object)) return isHarmed;
-      if (isDefault(value) && !isOwned(object) && !sameJson(value, defaultOf(place.after))) return false;
+      if (isDefault(value, object) && !isOwned(object) && !sameJson(value, defaultOf(place.after)))
+        return false;
       return test(withoutDefaults(value, place.before), object);
     };
   };

@@ -25,7 +25,7 @@ function loss(
 function unlessDefault(place: Place | Removal, test: (value: unknown) => boolean): () => ValueTest {
   return () => {
     const isDefault = isOldDefault(place);
-    return (value) => test(value) && !isDefault(value);
+    return (value, object) => test(value) && !isDefault(value, object);
   };
 }
 

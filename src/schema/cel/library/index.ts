@@ -1,5 +1,6 @@
 import { CONVERSIONS } from './conversions.ts';
 import { FORMAT } from './format.ts';
+import { INTERPOLATION } from './interpolation.ts';
 import { LISTS } from './lists.ts';
 import { NETWORK } from './network.ts';
 import { OPERATORS } from './operators.ts';
@@ -15,6 +16,7 @@ const OVERLOADS = [
   OPERATORS,
   CONVERSIONS,
   STRINGS,
+  INTERPOLATION,
   REGEX,
   LISTS,
   OPTIONALS,

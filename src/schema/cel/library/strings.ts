@@ -1,5 +1,5 @@
-import { fail, spend, unknown } from '../evaluation.ts';
-import { asKind, is, itemsOf, ValueList, type List, type Value } from '../values.ts';
+import { fail, spend } from '../evaluation.ts';
+import { asKind, itemsOf, ValueList, type List } from '../values.ts';
 import { overload, type Overload } from './overload.ts';
 
 // CEL counts in code points, and JavaScript in UTF-16 units.
@@ -93,18 +93,6 @@ function quote(text: string): string {
   return `"${rewrite(text, /[\x07-\r"\\]/g, escape)}"`;
 }
 
-/** The clauses that render the same in every version: `%s` and `%d` of strings, integers and booleans. */
-function format(template: string, list: List): string {
-  let next = 0;
-  return rewrite(template, /%.?/g, (clause) => {
-    if (clause === '%%') return '%';
-    const value: Value = next < list.size ? list.at(next++) : unknown();
-    if (is(value, 'int') && (clause === '%d' || clause === '%s')) return String(value);
-    if (clause !== '%s' || !(is(value, 'string') || is(value, 'bool'))) return unknown();
-    return join([String(value)], '');
-  });
-}
-
 export const STRINGS: Overload[] = [
   ...['size', '.size'].flatMap((name) => [
     overload(name, ['string'], (text) => BigInt(size(text))),
@@ -140,6 +128,5 @@ export const STRINGS: Overload[] = [
   ),
   overload('.join', ['list'], joinList),
   overload('.join', ['list', 'string'], joinList),
-  overload('.format', ['string', 'list'], format),
   overload('strings.quote', ['string'], quote),
 ];
