@@ -177,6 +177,25 @@ describe("the account's token", () => {
     }
   });
 
+  const snapshotSecret = (fields, name = 'crd-guard-snapshot-a') => ({
+    metadata: {
+      name,
+      labels: { 'crd-guard.dev/snapshot': 'a' },
+      annotations: { 'kubernetes.io/service-account.name': 'default' },
+    },
+    type: 'crd-guard.dev/snapshot',
+    ...fields,
+  });
+
+  test('creates a snapshot', async () => {
+    const reply = await asGuard(
+      'POST',
+      `${CORE}/secrets?dryRun=All`,
+      snapshotSecret({ data: { chunk: '' } }),
+    );
+    expect(reply.status).toBe(201);
+  });
+
   // Each row is refused by RBAC or by the chart's admission policy.
   test.each([
     ['list Secrets', 'GET', '/api/v1/secrets'],
@@ -189,6 +208,19 @@ describe("the account's token", () => {
       `${CORE}/secrets/crd-guard-identity`,
       { metadata: { annotations: { a: '' } } },
     ],
+    [
+      'mint a token',
+      'POST',
+      `${CORE}/secrets`,
+      snapshotSecret({ type: 'kubernetes.io/service-account-token' }),
+    ],
+    ['create a snapshot under another name', 'POST', `${CORE}/secrets`, snapshotSecret({}, 'registry')],
+    ['forge a Helm release', 'POST', `${CORE}/secrets`, snapshotSecret({ data: { release: '' } })],
+    ['create a snapshot elsewhere', 'POST', '/api/v1/namespaces/default/secrets', snapshotSecret({})],
+    ['read a snapshot', 'GET', `${CORE}/secrets/crd-guard-snapshot-a`],
+    ['delete its Helm release', 'DELETE', `${CORE}/secrets/sh.helm.release.v1.crd-guard.v1`],
+    ['delete its Secret', 'DELETE', `${CORE}/secrets/crd-guard-identity`],
+    ['delete all Secrets', 'DELETE', `${CORE}/secrets`],
     ['ask for a token', 'POST', `${CORE}/serviceaccounts/crd-guard/token`, { spec: {} }],
     ['list ConfigMaps', 'GET', `${CORE}/configmaps`],
     ['create its policy', 'POST', `${CORE}/configmaps`, { metadata: { name: 'crd-guard-config' } }],

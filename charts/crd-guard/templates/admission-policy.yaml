@@ -59,14 +59,18 @@ spec:
       reason: Forbidden
       expression: >-
         variables.resource != 'configmaps' || object.metadata.name in {{ include "crd-guard.stateNames" . }}
-    {{- /* Other types mint tokens. Other names could stand in for a Secret that a pod or Helm expects. */}}
+    {{- /*
+    Other types mint tokens, and other names could stand in for a Secret that a pod expects. Helm and Argo CD find
+    theirs by label, but cannot use one without their keys. Labels stay free, since many clusters add their own.
+    */}}
     - message: crd-guard may create only the Secrets that hold snapshots
       reason: Forbidden
       expression: >-
         variables.resource != 'secrets' || request.operation != 'CREATE' || (
         variables.new.?type.orValue('') == 'crd-guard.dev/snapshot'
         && variables.new.metadata.name.startsWith('crd-guard-snapshot-')
-        && 'crd-guard.dev/snapshot' in variables.new.metadata.?labels.orValue({}))
+        && 'crd-guard.dev/snapshot' in variables.new.metadata.?labels.orValue({})
+        && variables.new.?data.orValue({}).all(key, key in ['header', 'chunk', 'sha256']))
     - message: crd-guard may delete only the Secrets that hold snapshots
       reason: Forbidden
       expression: >-

@@ -1,6 +1,7 @@
 import type { KubeClient } from '../../kube/client.ts';
 import { listPages } from '../../kube/list.ts';
 import { corePath } from '../../kube/paths.ts';
+import { waitUntil } from '../../util/retry.ts';
 import { plain } from '../../util/text.ts';
 import { recordOf } from './storage/ledger.ts';
 import { SecretWriter } from './storage/secret-writer.ts';
@@ -18,6 +19,8 @@ import {
 
 /** Each may hold 1 MiB. */
 const SECRETS_PER_PAGE = 16;
+const RACE_MS = 60_000;
+const RACE_WAIT_MS = 5000;
 const VALID_ID = /^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/;
 
 /** The snapshots in a namespace's Secrets, for a user who may read them. */
@@ -39,6 +42,12 @@ export class SecretStore implements SnapshotTarget {
   }
 
   async open(id: string): Promise<Snapshot> {
+    // Just after a change, the writes that raced it are still on their way.
+    const isSettled = async (): Promise<boolean> => {
+      const ledger = await this.writer.ledger.read().catch(() => undefined);
+      return Date.now() - ((ledger && recordOf(ledger, id)?.racingSince) ?? 0) > RACE_MS;
+    };
+    await waitUntil(isSettled, { everyMs: 100, forMs: RACE_WAIT_MS });
     const snapshot = (await this.scan(this.selectorOf(id))).get(id);
     if (!snapshot) throw this.notFound(id);
     return snapshot.open();

@@ -43,8 +43,16 @@ export function isOvergrown(record: SnapshotRecord): boolean {
   return isLarge || Object.keys(record.segments).length > MAX_SEGMENTS;
 }
 
-/** Until `work` ends, tells the other replicas not to save the same objects again. */
-export async function claimWhile(ledger: Ledger, key: string, work: Promise<unknown>): Promise<void> {
+/**
+ * Until `work` ends, tells the other replicas not to save the same objects again. It begins only once `hasTurn`,
+ * since work that waits for a claim would otherwise wait for its own.
+ */
+export async function claimWhile(
+  ledger: Ledger,
+  key: string,
+  work: Promise<unknown>,
+  hasTurn: () => boolean,
+): Promise<void> {
   const ended = new AbortController();
   const end = (): void => ended.abort();
   work.then(end, end);
@@ -55,6 +63,8 @@ export async function claimWhile(ledger: Ledger, key: string, work: Promise<unkn
       );
       state.saving = Object.fromEntries(at ? [...others, [key, at]] : others);
     });
+  while (!ended.signal.aborted && !hasTurn()) await rest(POLL_MS, ended.signal);
+  if (ended.signal.aborted) return;
   while (!ended.signal.aborted) {
     await mark(Date.now());
     await rest(HEARTBEAT_MS, ended.signal);

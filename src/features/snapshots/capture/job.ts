@@ -1,9 +1,9 @@
 import { objectName } from '../../../crd/objects.ts';
 import type { KubeObject } from '../../../crd/types.ts';
+import { hasStatus } from '../../../kube/errors.ts';
 import { METADATA_ONLY } from '../../../kube/list.ts';
 import { crdPath } from '../../../kube/paths.ts';
 import { newOrigin } from '../save.ts';
-import { recordOf } from '../storage/ledger.ts';
 import type { SecretWriter } from '../storage/secret-writer.ts';
 import { type Batches, type Cause, NoRoom, type Origin } from '../types.ts';
 import type { Collector, Surroundings } from './collector.ts';
@@ -16,6 +16,8 @@ export class Job {
   collector: Collector | undefined;
   /** Of the snapshot, once it exists. */
   origin: Origin | undefined;
+  /** Whether it has stopped waiting for other saves, and is at work itself. */
+  hasTurn = false;
   /** What a new snapshot will be called. A reply that cannot wait names it before it exists. */
   private readonly planned: Origin;
   private isLate = false;
@@ -81,6 +83,7 @@ export class Job {
 
     // Without the ledger nothing can be written either, but there may be nothing to write.
     const earlier = await findEarlier(writer, subject, this.around.signal).catch(() => undefined);
+    this.hasTurn = true;
     this.origin = earlier?.origin;
     if (earlier && fate === 'denied' && isOvergrown(earlier)) return;
     const known = earlier?.upTo === undefined ? clearedAt : BigInt(earlier.upTo);
@@ -95,10 +98,14 @@ export class Job {
       await this.write(resumed(first, batches), cause);
       if (repeated.length > 0 && !this.failure) await this.write([repeated], cause);
     } else if (earlier && fate !== 'denied') {
-      await writer.ledger.update((state) => {
-        Object.assign(recordOf(state, earlier.origin.id) ?? {}, { usedAt: Date.now() });
-      });
+      await writer.ledger.amend(earlier.origin.id, { usedAt: Date.now(), racingSince: this.racingSince() });
     }
+  }
+
+  private racingSince(): number | undefined {
+    const { fate, isImminent } = this.subject;
+    const isHeldBack = fate === 'denied' || (fate === 'waits' && this.isLate);
+    return isImminent && !isHeldBack && this.collector?.writes ? Date.now() : undefined;
   }
 
   /** The batches that are not empty. For a change that goes ahead anyway, a failure only ends them. */
@@ -122,7 +129,11 @@ export class Job {
         const objects = batch.filter(isFirst);
         if (objects.length > 0) yield objects;
       }
+      // The CRD went before its recent past could be read.
+      if (this.isLate && fate === 'goes-ahead' && this.collector?.watchFailure) this.failure = TIME_RAN_OUT;
     } catch (error) {
+      // An earlier deletion has just ended.
+      if (hasStatus(error, 404) && definitions.crd.metadata.deletionTimestamp) return;
       if (fate !== 'goes-ahead') throw notListed(error);
       this.failure = failureOf(notListed(error));
     }
@@ -136,7 +147,10 @@ export class Job {
     const { gap } = await this.writer.write(
       { origin, definitions: isNew ? definitions : undefined, objects, gap: () => this.failure?.reason },
       {
-        covers: () => (this.isWhole ? { key, upTo: String(this.collector?.upTo ?? 0) } : {}),
+        covers: () =>
+          this.isWhole
+            ? { key, upTo: String(this.collector?.upTo ?? 0), racingSince: this.racingSince() }
+            : {},
         keepsPartial: fate === 'goes-ahead',
       },
     );

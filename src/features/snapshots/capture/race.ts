@@ -7,15 +7,15 @@ import type { Job } from './job.ts';
 import type { Failure } from './subject.ts';
 import { revisionOf, type Writes } from './writes.ts';
 
-/** The API server gives a request up after this, so a change that has not come by then never will. */
-const REQUEST_LIMIT_MS = 60_000;
+/** The API server gives a write up after 34 s, so a change that has not come by then never will. */
+const REQUEST_LIMIT_MS = 45_000;
 /** With no change coming, only the end of a slow replay is still expected. */
 const REPLAY_LIMIT_MS = 2000;
 /** A deletion goes on while objects are left, and each can be written until its turn comes. */
 const CLEANUP_LIMIT_MS = 5 * 60_000;
 const POLL_MS = 50;
 const IDLE_MS = 1000;
-const MAX_HELD = 2000;
+const MAX_HELD = 500;
 
 /** What came to light after the reply. */
 export interface Aftermath {

@@ -77,7 +77,9 @@ export class Saver {
   /** Gives the watches of changes under way a moment to end, and then ends all work. */
   async stop(): Promise<void> {
     const timer = setTimeout(() => this.lives.forEach((ender) => ender.abort()), STOP_GRACE_MS);
-    await Promise.all(this.lives.keys());
+    await unlessAborted(Promise.all(this.lives.keys()), AbortSignal.timeout(2 * STOP_GRACE_MS)).catch(
+      () => {},
+    );
     clearTimeout(timer);
   }
 
@@ -99,14 +101,16 @@ export class Saver {
   private async goOn(job: Job, done: Promise<Outcome>, inTime: Outcome | undefined): Promise<void> {
     const { subject } = job;
     if (!inTime) {
-      await claimWhile(this.writer.ledger, subject.key, done).catch(this.listener.onError);
+      await claimWhile(this.writer.ledger, subject.key, done, () => job.hasTurn).catch(this.listener.onError);
       this.listener.onLateOutcome(subject, await done);
     }
     const { failure } = await done;
     const isLetThrough = subject.fate === 'goes-ahead' || (subject.fate === 'waits' && inTime && !failure);
     if (!job.collector?.writes || (failure && !isLetThrough)) return;
-    const aftermath = await closeRace(job, job.collector, Boolean(isLetThrough) && subject.isImminent);
+    const isComing = Boolean(isLetThrough) && subject.isImminent;
+    const aftermath = await closeRace(job, job.collector, isComing);
     if (aftermath.hasAdded || aftermath.failure)
       this.listener.onAftermath(subject, job.origin?.id, aftermath);
+    if (isComing && job.origin) await this.writer.ledger.amend(job.origin.id, { racingSince: undefined });
   }
 }

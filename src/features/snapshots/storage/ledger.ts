@@ -27,6 +27,8 @@ export interface SnapshotRecord {
   key?: string;
   /** The resourceVersion up to which it lacks nothing. */
   upTo?: string;
+  /** Set while the guard may still add writes that raced the change, to when it let the change through. */
+  racingSince?: number;
 }
 
 export interface LedgerState {
@@ -93,6 +95,11 @@ export class Ledger {
       if (!this.isWriting) void this.writeAll();
     });
     return result as T;
+  }
+
+  /** Does nothing if the snapshot is gone. */
+  amend(id: string, fields: Partial<SnapshotRecord>): Promise<void> {
+    return this.update((state) => void Object.assign(recordOf(state, id) ?? {}, fields));
   }
 
   private async writeAll(): Promise<void> {

@@ -23,7 +23,7 @@ const CONCURRENT_DELETES = 8;
 
 export interface WriteOptions {
   /** Recorded with the seal, unless the segment has a gap. */
-  covers?: () => Pick<SnapshotRecord, 'key' | 'upTo'>;
+  covers?: () => Pick<SnapshotRecord, 'key' | 'upTo' | 'racingSince'>;
   /** Keeps the parts that fitted, with no seal, when there is no room for the rest. */
   keepsPartial?: boolean;
   signal?: AbortSignal;
@@ -52,7 +52,10 @@ export class SecretWriter {
     let reserved = 0;
     const put = async (part: Part, index: number): Promise<void> => {
       options.signal?.throwIfAborted();
-      const refusal = await this.ledger.update((state) => reserve(state, segment, index, part));
+      const ask = (): Promise<SnapshotError | undefined> =>
+        this.ledger.update((state) => reserve(state, segment, index, part));
+      let refusal = await ask();
+      if (refusal instanceof NoRoom && (await this.forgetMissing())) refusal = await ask();
       if (refusal) throw refusal;
       reserved++;
       // With no signal: a write that is given up may still land, after the cleanup.
@@ -81,7 +84,7 @@ export class SecretWriter {
     return written;
   }
 
-  /** Whether all of a snapshot's Secrets are still there. A deletion that is only tried tells without reading them. */
+  /** Whether all of a snapshot's Secrets are still there. */
   async exists({ origin, segments }: SnapshotRecord, signal?: AbortSignal): Promise<boolean> {
     let isMissing = false;
     const sealed = Object.entries(segments).filter(([, { writingAt }]) => writingAt === undefined);
@@ -89,8 +92,7 @@ export class SecretWriter {
       this.pathsOf(origin.id, Object.fromEntries(sealed)),
       CONCURRENT_DELETES,
       async (path) => {
-        const found = await this.client.find(path, { method: 'DELETE', query: { dryRun: 'All' }, signal });
-        if (!found) isMissing = true;
+        if (!(await this.isThere(path, signal))) isMissing = true;
       },
     );
     return !isMissing;
@@ -106,6 +108,29 @@ export class SecretWriter {
     }
     for (const { origin, segments } of evicted) await this.remove(origin.id, segments);
     return { ...state, snapshots: state.snapshots.filter((record) => !evicted.has(record)) };
+  }
+
+  /** Frees the room of snapshots whose Secrets someone has deleted by hand. True if there were any. */
+  private async forgetMissing(): Promise<boolean> {
+    let hasFreed = false;
+    await concurrently(
+      (await this.ledger.read()).snapshots,
+      CONCURRENT_DELETES,
+      async ({ origin, segments }) => {
+        if (Object.values(segments).some(({ writingAt }) => writingAt !== undefined)) return;
+        for (const path of this.pathsOf(origin.id, segments)) if (await this.isThere(path)) return;
+        await this.remove(origin.id, segments);
+        hasFreed = true;
+      },
+    );
+    return hasFreed;
+  }
+
+  /** A deletion that is only tried tells that, with no right to read. */
+  private async isThere(path: string, signal?: AbortSignal): Promise<boolean> {
+    return (
+      (await this.client.find(path, { method: 'DELETE', query: { dryRun: 'All' }, signal })) !== undefined
+    );
   }
 
   private async remove(id: string, segments: Record<string, Pick<SegmentRecord, 'parts'>>): Promise<void> {
@@ -138,8 +163,7 @@ function reserve(
   const bytes = chunk.length + SECRET_OVERHEAD_BYTES;
   if (!hasRoom(state, bytes, now)) {
     const { maxBytes } = state.limits ?? DEFAULT_LIMITS;
-    const limit =
-      maxBytes < 2 ** 20 ? `${Math.ceil(maxBytes / 1024)} KiB` : `${Math.round(maxBytes / 2 ** 20)} MiB`;
+    const limit = maxBytes % 2 ** 20 ? `${maxBytes / 1024} KiB` : `${maxBytes / 2 ** 20} MiB`;
     return new NoRoom(`it does not fit in the ${limit} that snapshots may take`);
   }
   if (name === FIRST_SEGMENT && index === 0) state.snapshots.push({ origin, segments: {}, usedAt: now });

@@ -1,4 +1,4 @@
-// A part as a Secret. The chart's admission policy holds the guard to this type, name and label.
+// A part as a Secret. The chart's admission policy holds the guard to this type, name, label and keys.
 import type { Part } from './part.ts';
 
 export const ID_LABEL = 'crd-guard.dev/snapshot';
