@@ -20,6 +20,7 @@ import {
   startAdmissionWebhook,
   startControllerManager,
   startControlPlane,
+  startConversionWebhook,
   startGuard,
   succeed,
   testCrd,
@@ -531,6 +532,44 @@ describe.concurrent('versions', () => {
     expect([code, report.crds[0].changes]).toEqual([0, ['version v1', 'v1 in status.storedVersions']]);
     expect((await ok(api('GET', objectPath(dropped)))).items).toMatchObject([{ spec: { size: 1 } }]);
     expect((await updateCrd(plane, dropped)).status).toBe(422);
+  });
+
+  test('objects come back while their conversion webhook is down', async ({ expect }) => {
+    const webhook = await startConversionWebhook();
+    const manifest = withVersions(undefined, { v1: SPEC, v2: SPEC }, 'v1');
+    manifest.spec.conversion = webhook.conversion;
+    const crd = await installCrd(plane, manifest);
+    await create(crd, 'a', { size: 1 });
+    await ok(
+      api('PATCH', `${objectPath(crd, 'a', { version: 'v2' })}?fieldManager=other`, {
+        spec: { color: 'red' },
+      }),
+    );
+    const before = await contents(crd);
+    const file = await save(crd);
+    await deleteCrd(crd);
+    await webhook.close();
+    expect(await restore(file)).toMatchObject({ code: 0, counts: { created: 1 } });
+    expect(await contents(crd)).toEqual(before);
+  });
+
+  test('edits that land during a restore are kept', async ({ expect }) => {
+    const crd = await installCrd(plane, crdWith(SPEC));
+    await create(crd, 'a', { size: 0, color: 'red' });
+    const file = await save(crd);
+    await change(next(crd, { size: 'integer' }), 'a', (now) => !now.color);
+    await rewrite(crd, 'a');
+    let size = 0;
+    await startAdmissionWebhook(
+      plane,
+      { rules: [webhookRule(crd.spec.group, 'widgets', ['UPDATE'])] },
+      async ({ object }) => {
+        if (object.spec.color && size < 2) await patch(crd, 'a', { size: ++size });
+        return undefined;
+      },
+    );
+    expect((await restore(file)).code).toBe(0);
+    expect(await specs(crd)).toEqual({ a: { size: 2, color: 'red' } });
   });
 
   test('a new storage version gets the fields that it pruned', async ({ expect }) => {

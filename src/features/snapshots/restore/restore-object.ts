@@ -13,10 +13,19 @@ import type { Job } from './job.ts';
 import { fit, type Merge, mergeLost } from './merge.ts';
 import { applyMoves } from './moves.ts';
 import type { Links } from './owners.ts';
-import { authorsOf, contentOf, formerManagers, newMetadata, ownersIn } from './saved-object.ts';
+import {
+  authorsOf,
+  contentOf,
+  formerManagers,
+  hasSavedLabels,
+  newMetadata,
+  ownersIn,
+} from './saved-object.ts';
 import type { ObjectResult, Outcome } from './types.ts';
 import type { View } from './views.ts';
 import { CannotRestore, joinOwners, relink, repeating, setManagers, setOwners } from './writes.ts';
+
+const SERVER_ERROR_ATTEMPTS = 4;
 
 export class ObjectRestore {
   /** Set when an owner in the snapshots was not back in time, so that another `run` can link it. */
@@ -54,6 +63,7 @@ export class ObjectRestore {
     };
     const isPassing = ({ status, message }: KubeError): boolean =>
       !hasLooked ||
+      ((status === 0 || status >= 500) && attempts < SERVER_ERROR_ATTEMPTS) ||
       status === 409 ||
       (Date.now() < job.lagsUntil && message.includes('strict decoding error'));
     try {
@@ -116,7 +126,8 @@ export class ObjectRestore {
       return job.dryRun ? undefined : this.completeCopy(live, links);
     }
     if (!isCopy || job.acceptsCopies) live = await this.mergeValues(live);
-    if (isCopy && this.outcome === 'unchanged' && !this.hasSavedContent(live) && this.notes.length === 0)
+    const isAsSaved = isCopy && this.hasSavedContent(live) && hasSavedLabels(saved.metadata, live.metadata);
+    if (isCopy && this.outcome === 'unchanged' && !isAsSaved && this.notes.length === 0)
       this.skip('an object of this name was made since, and is left as it is');
   }
 

@@ -1,7 +1,7 @@
 // The parts of a saved object that can be written again.
 import type { Crd, KubeObject, ObjectMeta, OwnerReference } from '../../../crd/types.ts';
 import { ALLOW_ANNOTATION } from '../../../review/token.ts';
-import type { JsonObject } from '../../../util/json.ts';
+import { type JsonObject, own } from '../../../util/json.ts';
 import { type Entry, RESTORER } from './field-managers.ts';
 import { creatable } from './repair-crd.ts';
 
@@ -24,6 +24,13 @@ export function versionNameOf(object: KubeObject): string {
 
 export function ownersIn(metadata: FullMeta): OwnerReference[] {
   return metadata.ownerReferences ?? [];
+}
+
+/** Whether an object has each saved label and annotation, whatever others it has. */
+export function hasSavedLabels(saved: ObjectMeta, live: ObjectMeta): boolean {
+  return (['labels', 'annotations'] as const).every((field) =>
+    Object.entries(saved[field] ?? {}).every(([key, value]) => own(live[field], key) === value),
+  );
 }
 
 /** The metadata without what the API server sets. */
