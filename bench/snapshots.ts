@@ -1,15 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { callEtcd } from '../test/harness/etcd.ts';
-import {
-  CLI,
-  type ControlPlane,
-  crdPath,
-  eventually,
-  ok,
-  startControlPlane,
-  tool,
-} from '../test/harness/index.ts';
+import { CLI, type ControlPlane, crdPath, eventually, ok, tool } from '../test/harness/index.ts';
 import { command, elapsed, mebibytesIn, ms, race, ratio, table } from './measure.ts';
 import { crdWithObjects, listAll } from './objects.ts';
 
@@ -18,10 +10,10 @@ const PRINT_STATUS =
   'data:text/javascript,import fs from "node:fs";process.on("exit",()=>console.error(fs.readFileSync("/proc/self/status","utf8")))';
 
 /** The last size only shows that memory stays flat: kubectl would take many minutes for it. */
-export async function benchSnapshots(sizes = [10_000, 100_000]) {
+export async function benchSnapshots(plane: ControlPlane, scale = 1) {
+  const sizes = [10_000, 100_000].map((size) => Math.ceil(size * scale));
   const row = table('Snapshots', 'Command', 'Objects', 'Time', 'Peak MiB', 'Baseline', 'Time / baseline');
   for (const objects of sizes) {
-    const plane = await startControlPlane();
     const env = { KUBECONFIG: plane.kubeconfig, HOME: plane.dir };
     let peak = 0;
     async function cli(...args: string[]) {
@@ -52,7 +44,9 @@ export async function benchSnapshots(sizes = [10_000, 100_000]) {
       return cli('snapshot', 'save', crd.metadata.name, '--file', file());
     };
     const times = await race({ list: () => listAll(plane, crd), save }, { rounds: 3 });
-    report('snapshot save', times.save.median, 'listing', times.list.median);
+    report('snapshot save --file', times.save.median, 'listing', times.list.median);
+    const inSecrets = await elapsed(() => cli('snapshot', 'save', crd.metadata.name, '--namespace=default'));
+    report('snapshot save', inSecrets, 'listing', times.list.median);
 
     let created: number | undefined;
     if (objects === sizes[0]) {
@@ -69,7 +63,7 @@ export async function benchSnapshots(sizes = [10_000, 100_000]) {
     if (!stdout.includes(`Restored ${objects} objects.`))
       throw new Error(`not all were restored:\n${stdout}`);
     report('restore', restored, 'kubectl create -f', created);
-    await plane.stop();
+    await wipe(plane, crd);
   }
 }
 

@@ -548,7 +548,7 @@ describe.concurrent('versions', () => {
     const before = await contents(crd);
     const file = await save(crd);
     await deleteCrd(crd);
-    await webhook.close();
+    webhook.close();
     expect(await restore(file)).toMatchObject({ code: 0, counts: { created: 1 } });
     expect(await contents(crd)).toEqual(before);
   });
