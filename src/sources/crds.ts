@@ -1,7 +1,7 @@
 import { assertCrd, MalformedCrd } from '../crd/shape.ts';
 import type { Crd } from '../crd/types.ts';
 import { isObject, type JsonObject, sameJson } from '../util/json.ts';
-import { readSources, type Source } from './files.ts';
+import { readSources, type Source, STANDARD_INPUT } from './files.ts';
 import { parseJsonObject } from './json.ts';
 import { exactForm, noteSource, rounded, sourceOf } from './origin.ts';
 import { KUBECTL_YAML } from './scalars.ts';
@@ -31,7 +31,7 @@ export async function readCrds(location: string): Promise<Map<string, Crd>> {
 }
 
 export function noCrdsIn(location: string): Error {
-  return new Error(`${location === '-' ? 'standard input' : location}: holds no ${CRD_KIND}.`);
+  return new Error(`${location === '-' ? STANDARD_INPUT : location}: holds no ${CRD_KIND}.`);
 }
 
 /** The CRDs among any manifests, by name. Other kinds and empty documents are passed over. */

@@ -12,9 +12,11 @@ export interface Source {
   original?: () => { file: string; text: string };
 }
 
+export const STANDARD_INPUT = 'standard input';
+
 /** A file, the manifests in a folder and its subfolders, or standard input for `-`. */
 export async function* readSources(location: string): AsyncGenerator<Source> {
-  if (location === '-') yield await readSource('standard input', process.stdin);
+  if (location === '-') yield await readSource(STANDARD_INPUT, process.stdin);
   else for (const file of manifestFiles(location)) yield await readFile(file);
 }
 

@@ -2,7 +2,7 @@
 import type { Crd } from '../crd/types.ts';
 import { isObject, type JsonObject, own } from '../util/json.ts';
 import { unwrapLists } from './crds.ts';
-import type { Source } from './files.ts';
+import { type Source, STANDARD_INPUT } from './files.ts';
 import { sourceOf } from './origin.ts';
 import { onMapping } from './pairs.ts';
 import { KUBECTL_YAML } from './scalars.ts';
@@ -41,7 +41,7 @@ const keyLines = new WeakMap<object, Map<string, number>>();
 /** Where a CRD that was read from a file has a place or, if it lacks the place, the nearest one above it. */
 export function positionOf(crd: Crd, place: Place = {}): Position | undefined {
   const source = sourceOf(crd);
-  if (!source) return undefined;
+  if (!source || source.name === STANDARD_INPUT) return undefined;
   const outline = outlines.get(source) ?? outlineOf(source);
   outlines.set(source, outline);
   const { name } = crd.metadata;
