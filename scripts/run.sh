@@ -4,5 +4,6 @@ set -e
 root=$(dirname "$0")/..
 # The build writes this file last.
 [ -f "$root/dist/THIRD-PARTY-LICENSES.txt" ] ||
-  (cd "$root" && npm ci --include=dev --ignore-scripts --no-audit --no-fund && npm run build) >&2
+  (cd "$root" && npm ci --include=dev --ignore-scripts --no-audit --no-fund && npm run build) >&2 ||
+  exit 2
 exec node "$root/dist/crd-guard.js" "$@"

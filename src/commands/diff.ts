@@ -2,8 +2,9 @@ import type { Crd } from '../crd/types.ts';
 import { isKeptOnUpgrade } from '../plan/marks.ts';
 import type { Policy } from '../policy/policy.ts';
 import { reportFindings } from '../report/report.ts';
-import type { Report } from '../report/types.ts';
+import type { Report, ReportFinding } from '../report/types.ts';
 import { type Change, reviewChange } from '../review/review-change.ts';
+import { isDenied } from '../review/verdict.ts';
 import { withPositions } from '../sources/positions.ts';
 import { readSides, type Side, type SideCrds, type SidesOptions } from '../sources/sides.ts';
 
@@ -20,20 +21,22 @@ export async function diffLocations(
 }
 
 export async function diff(older: SideCrds, newer: SideCrds, { policy }: DiffOptions): Promise<Report> {
-  const report: Report = { findings: [], crds: [] };
+  const crds: Report['crds'] = [];
+  const [denied, warned]: [ReportFinding[][], ReportFinding[][]] = [[], []];
   for (const [name, before] of older.crds) {
     const { after, note } = successorOf(before, older, newer);
     // Applying a manifest leaves the status as it was.
     const change: Change = after
       ? { type: 'update', before, after: { ...after, status: before.status } }
       : { type: 'deletion', before };
-    const findings = reportFindings(await reviewChange(change, { policy }));
-    report.findings = report.findings.concat(withPositions(findings, newer.crds.get(name) ?? before));
-    report.crds.push({ name, change: after === before ? 'unchanged' : after ? 'update' : 'delete', note });
+    const verdict = await reviewChange(change, { policy });
+    (isDenied(verdict) ? denied : warned).push(
+      withPositions(reportFindings(verdict), newer.crds.get(name) ?? before),
+    );
+    crds.push({ name, change: after === before ? 'unchanged' : after ? 'update' : 'delete', note });
   }
-  for (const name of newer.crds.keys())
-    if (!older.crds.has(name)) report.crds.push({ name, change: 'create' });
-  return report;
+  for (const name of newer.crds.keys()) if (!older.crds.has(name)) crds.push({ name, change: 'create' });
+  return { findings: [...denied, ...warned].flat(), crds };
 }
 
 /** Helm deletes a CRD that leaves a chart's templates, even for its `crds/`, unless the CRD says to keep it. */

@@ -26,6 +26,7 @@ export interface SidesOptions extends HelmFlags, HelmChoice {
 export interface SideCrds {
   crds: Map<string, Crd>;
   chart?: ChartCrds;
+  isRemote?: boolean;
 }
 
 export function readSides(older: Side, newer: Side, options: SidesOptions): Promise<[SideCrds, SideCrds]> {
@@ -42,6 +43,12 @@ export function readSides(older: Side, newer: Side, options: SidesOptions): Prom
     const [before, after] = [await readingOld, await readingNew];
     if (!before.chart && !after.chart && (hasFlags(options) || options.release !== undefined)) {
       throw new Error('neither OLD nor NEW is a chart, so --release, --version and values do not apply.');
+    }
+    // Such a pair always passes, and is most likely a bump with --version for --new-version.
+    if (before.isRemote && older.location === newer.location && !hasFlags(older) && !hasFlags(newer)) {
+      throw new Error(
+        'OLD and NEW are the same chart. Tell them apart with --old-version and --new-version.',
+      );
     }
     return [before, after];
   });
@@ -89,7 +96,11 @@ async function readSide(side: Side, options: Options): Promise<SideCrds & { isBl
   if (input.chart) {
     const valueFlags = [...options.valueFlags, ...(await rereadable(side.valueFlags, options.scratch))];
     const chart = await render(input.chart, { chartFlags, valueFlags }, options);
-    return { chart, crds: new Map([...chart.standalone, ...chart.hooks, ...chart.templated]) };
+    return {
+      chart,
+      isRemote: input.chart.isRemote,
+      crds: new Map([...chart.standalone, ...chart.hooks, ...chart.templated]),
+    };
   }
   if (hasFlags(side))
     throw new Error(`${location} is not a chart, so a version and values do not apply to it.`);

@@ -18,6 +18,7 @@ export interface ChartCrds {
 }
 
 const IN_CRDS_FOLDER = /^[^/]+\/(charts\/[^/]+\/)*crds\//;
+const HELMS_HEADER = /^---\n# Source: .*\n/;
 
 /** Renders into a private folder, since on standard output a file's own comments can pass for its path. */
 export function renderChart(
@@ -38,7 +39,11 @@ export function renderChart(
     for (const entry of entries.filter((candidate) => candidate.isFile())) {
       const path = join(entry.parentPath, entry.name);
       const [name, text] = [relative(folder, path).replaceAll(sep, '/'), await readFile(path, 'utf8')];
-      sources.push({ name, text, original: () => originalOf(chart, name) ?? { file: name, text } });
+      sources.push({
+        name,
+        text,
+        original: () => originalOf(chart, name) ?? { file: name, text: text.replace(HELMS_HEADER, '') },
+      });
     }
     return sources;
   });

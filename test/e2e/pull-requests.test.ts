@@ -173,6 +173,9 @@ describe.concurrent.each([3, 4] as const)('charts, with Helm %i', (major) => {
     expect(await diffCharts(packages, ...bump, '--set=crds=true', '--new-set=crds=false')).toMatchObject(
       DELETION,
     );
+    expect((await diffCharts(packages, 'shop', 'shop', repo, '--version=2.0.0')).stderr).toContain(
+      'the same chart',
+    );
     expect(await diffCharts(packages, ...bump)).toMatchObject({ ...PASS, crds: [] });
     expect(
       await diffCharts(packages, 'shop', next, repo, '--version=1.0.0', '--set=crds=true'),
