@@ -2,6 +2,7 @@ import { cpus } from 'node:os';
 import { Argument, Command } from 'commander';
 import { type ControlPlane, startControlPlane } from '../test/harness/index.ts';
 import { benchCommands } from './commands.ts';
+import { benchFleet, benchRevision } from './daily.ts';
 import { benchDiff } from './diff.ts';
 import { benchEvidence } from './evidence.ts';
 import { releasePairs } from './inputs.ts';
@@ -16,6 +17,8 @@ async function onCluster(work: (plane: ControlPlane) => Promise<void>) {
 const PARTS: Record<string, () => Promise<void>> = {
   reviews: () => benchReviews(pairs, options),
   diff: () => benchDiff(pairs, options.peerCommand),
+  revision: () => benchRevision(pairs),
+  fleet: () => onCluster((plane) => benchFleet(plane, pairs)),
   gate: () => onCluster(benchGate),
   memory: () => onCluster((plane) => benchMemory(plane, pairs)),
   storm: () => onCluster((plane) => benchStorm(plane, pairs)),

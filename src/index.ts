@@ -2,9 +2,10 @@
 import type { Crd } from './crd/types.ts';
 import { DEFAULT_POLICY, type Policy } from './policy/policy.ts';
 import type { Report } from './report/types.ts';
-import { crdsIn } from './sources/crds.ts';
+import { manifestsIn, noCrdsIn } from './sources/crds.ts';
 import { noteSource } from './sources/origin.ts';
 import { stringifyExact } from './util/exact-json.ts';
+import type { JsonObject } from './util/json.ts';
 import { NO_PROGRESS } from './util/progress.ts';
 
 export type { Report, ReportCluster, ReportCrd, ReportFinding } from './report/types.ts';
@@ -36,20 +37,21 @@ export async function diff(
   newCrds: Manifests,
   options: DiffOptions = {},
 ): Promise<Report> {
-  const [before, after] = [crdsOf(oldCrds, 'oldCrds'), crdsOf(newCrds, 'newCrds')];
+  const [before, after] = [read(oldCrds, 'oldCrds'), read(newCrds, 'newCrds')];
   const command = await import('./commands/diff.ts');
-  return asJson(await command.diff({ crds: before }, { crds: after }, { policy: await policyOf(options) }));
+  return asJson(await command.diff(before, after, { policy: await policyOf(options) }));
 }
 
 /** What `crd-guard check -o json` prints. It changes nothing, and throws when the cluster is out of reach. */
 export async function check(newCrds: Manifests, options: CheckOptions = {}): Promise<Report> {
-  const crds = crdsOf(newCrds, 'newCrds');
+  const { crds, objects } = read(newCrds, 'newCrds');
+  if (crds.size === 0 && objects.length > 0) throw noCrdsIn('newCrds');
   const { policy: given, context } = options;
   const name = typeof given === 'string' ? `the file ${given}` : 'the one that was given';
   const policy = given === undefined ? undefined : { policy: await policyOf(options), name };
   const { proposeFiles } = await import('./plan/plan.ts');
   const command = await import('./commands/check.ts');
-  const report = await command.check(async () => proposeFiles(crds), {
+  const report = await command.check(async () => ({ ...proposeFiles(crds), objects }), {
     ...options,
     policy,
     context: [context ?? []].flat(),
@@ -62,16 +64,16 @@ export async function check(newCrds: Manifests, options: CheckOptions = {}): Pro
 }
 
 /** Going through text gives the arguments the checks that a file gets, and leaves the caller's objects alone. */
-function crdsOf(manifests: Manifests, name: string): Map<string, Crd> {
+function read(manifests: Manifests, name: string): { crds: Map<string, Crd>; objects: JsonObject[] } {
   if (typeof manifests !== 'object' || manifests === null) {
     throw new TypeError(`${name} must be a parsed manifest or a list of them`);
   }
   const items = [manifests].flat();
-  const crds = crdsIn([{ name, text: stringifyExact({ items }) }]);
+  const { crds, objects } = manifestsIn([{ name, text: stringifyExact({ items }) }]);
+  if (crds.size + objects.length === 0 && items.length > 0) throw noCrdsIn(name);
   // There is no file for a finding to point to.
-  for (const crd of crds.values()) noteSource(crd, undefined);
-  if (crds.size === 0 && items.length > 0) throw new Error(`${name}: holds no CustomResourceDefinition`);
-  return crds;
+  for (const manifest of [...crds.values(), ...objects]) noteSource(manifest, undefined);
+  return { crds, objects };
 }
 
 async function policyOf({ policy }: DiffOptions): Promise<Policy> {

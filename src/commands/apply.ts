@@ -17,7 +17,8 @@ import { type ProposalSource, type Proposer, type Target, withProposer } from '.
 import type { Progress } from '../util/progress.ts';
 import { count } from '../util/text.ts';
 import { onContext } from './fleet.ts';
-import { assumedUser, type CheckOptions, reportOf, type Review, reviewProposal } from './review-proposal.ts';
+import { reportOf } from './proposal-report.ts';
+import { assumedUser, type CheckOptions, type Review, reviewProposal } from './review-proposal.ts';
 
 /** A webhook or an admission policy said no, which is a verdict and not a failure to run. */
 class DeniedByCluster extends Error {}
@@ -95,8 +96,8 @@ function writerFor(client: KubeClient, options: CheckOptions): KubeClient {
 
 /** A pause eases `apply`, which writes now, and never `check`, whose change may come after it. */
 async function withPauses({ client }: Target, { steps, guard }: Review): Promise<ReviewedStep[]> {
-  const found = steps.some(({ verdict }) => isDenied(verdict)) ? await guard() : undefined;
-  const stored = found && (await ifAllowed(new PauseStore(client, found.namespace).read()));
+  if (!guard || !steps.some(({ verdict }) => isDenied(verdict))) return steps;
+  const stored = await ifAllowed(new PauseStore(client, guard.namespace).read());
   const pauses = [...(stored?.pauses.values() ?? [])].filter((pause) => isInForce(pause, Date.now()));
   return steps.map((step) => {
     const verdict = pauses.reduce(applyPause, step.verdict);

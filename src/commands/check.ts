@@ -1,11 +1,11 @@
 import type { Proposal } from '../plan/plan.ts';
-import { mergeVerdicts, type ReviewedStep } from '../plan/review.ts';
+import { mergeVerdicts, type PlanOptions, type ReviewedStep, reviewUpdate } from '../plan/review.ts';
 import type { Report } from '../report/types.ts';
-import { reviewChange, type ReviewOptions } from '../review/review-change.ts';
 import type { Judgement } from '../review/verdict.ts';
 import { type ProposalSource, type Proposer, withProposer } from '../sources/proposal.ts';
 import { type FleetOptions, onClusters } from './fleet.ts';
-import { type CheckOptions, reportOf, reviewProposal } from './review-proposal.ts';
+import { reportOf } from './proposal-report.ts';
+import { type CheckOptions, reviewProposal } from './review-proposal.ts';
 
 export function checkLocation(source: ProposalSource, options: CheckOptions & FleetOptions): Promise<Report> {
   return withProposer(source, options.progress, (propose) => check(propose, options));
@@ -28,11 +28,11 @@ export function check(propose: Proposer, options: CheckOptions & FleetOptions): 
 async function withStaleUpdate(
   proposal: Proposal,
   step: ReviewedStep,
-  reviewing: ReviewOptions,
+  reviewing: PlanOptions,
 ): Promise<ReviewedStep> {
   const { change, live, after } = step;
   if (change !== 'leave stale' || !live || !after) return step;
-  const update = await reviewChange({ type: 'update', before: live, after }, reviewing);
+  const update = await reviewUpdate(proposal, live, after, reviewing);
   const asForecast = ({ finding, action, ...rest }: Judgement): Judgement => {
     const message = { key: 'if-applied', isDenied: action === 'deny', finding: finding.message } as const;
     return { ...rest, action: 'warn', finding: { ...finding, message } };

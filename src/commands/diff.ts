@@ -5,7 +5,7 @@ import { reportFindings } from '../report/report.ts';
 import type { Report, ReportFinding } from '../report/types.ts';
 import { type Change, reviewChange } from '../review/review-change.ts';
 import { isDenied } from '../review/verdict.ts';
-import { withPositions } from '../sources/positions.ts';
+import { positionOf } from '../sources/positions.ts';
 import { readSides, type Side, type SideCrds, type SidesOptions } from '../sources/sides.ts';
 
 export interface DiffOptions {
@@ -31,7 +31,10 @@ export async function diff(older: SideCrds, newer: SideCrds, { policy }: DiffOpt
       : { type: 'deletion', before };
     const verdict = await reviewChange(change, { policy });
     (isDenied(verdict) ? denied : warned).push(
-      withPositions(reportFindings(verdict), newer.crds.get(name) ?? before),
+      reportFindings(verdict).map((finding) => ({
+        ...finding,
+        ...positionOf(newer.crds.get(name) ?? before, finding),
+      })),
     );
     crds.push({ name, change: after === before ? 'unchanged' : after ? 'update' : 'delete', note });
   }

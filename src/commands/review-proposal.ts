@@ -4,26 +4,20 @@ import { forEachRequest } from '../cluster/live-crds.ts';
 import { LiveObjects } from '../cluster/live-objects.ts';
 import { owningRelease } from '../crd/ownership.ts';
 import type { Crd, User } from '../crd/types.ts';
+import { readSchemaHistory } from '../features/schema-history/read.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { hasStatus } from '../kube/errors.ts';
 import { crdPath } from '../kube/paths.ts';
 import { reviewSelf } from '../kube/self-review.ts';
 import { namesIn, planSteps, type Proposal, type Step } from '../plan/plan.ts';
-import { releaseId } from '../plan/release.ts';
-import { type ReviewedStep, reviewSteps, verdictsOf } from '../plan/review.ts';
-import { describeOwner } from '../plan/written.ts';
+import { type PlanOptions, type ReviewedStep, reviewSteps } from '../plan/review.ts';
 import type { Policy } from '../policy/policy.ts';
-import { reportCrd, reportFindings } from '../report/report.ts';
-import type { Report } from '../report/types.ts';
-import type { ReviewOptions } from '../review/review-change.ts';
 import { findGuardIfAny, type NamedPolicy, readGuardPolicy } from '../sources/guard-policy.ts';
 import { exactForm, rounded } from '../sources/origin.ts';
-import { withPositions } from '../sources/positions.ts';
 import type { Proposer, Target } from '../sources/proposal.ts';
 import type { Progress } from '../util/progress.ts';
 import { shellWord } from '../util/shell.ts';
 import { count } from '../util/text.ts';
-import { unfinishedChanges } from './unfinished.ts';
 
 export interface CheckOptions {
   /** Without one, the policy of the cluster's guard is used. */
@@ -39,9 +33,9 @@ export interface Review {
   steps: ReviewedStep[];
   /** The same steps with every integer exact, to be written. */
   exactSteps: Step[];
-  reviewing: ReviewOptions;
+  reviewing: PlanOptions;
   policyName: string;
-  guard: () => Promise<FoundGuard | undefined>;
+  guard: FoundGuard | undefined;
 }
 
 export async function reviewProposal(
@@ -53,11 +47,11 @@ export async function reviewProposal(
   // Before helm runs, whose own account of an unreachable cluster is less clear.
   await client.request('/version').catch(explain);
   const proposal = await propose(target);
-  let found: Promise<FoundGuard | undefined> | undefined;
-  const guard: Review['guard'] = () => (found ??= findGuardIfAny(client));
-  const [live, { policy, name: policyName }] = await Promise.all([
+  const guard = findGuardIfAny(client);
+  const [live, { policy, name: policyName }, recall] = await Promise.all([
     readLive(target, namesIn(proposal)).catch(explain),
-    options.policy ?? guard().then((one) => readGuardPolicy(client, one)),
+    options.policy ?? guard.then((one) => readGuardPolicy(client, one)),
+    guard.then((one) => one && readSchemaHistory(client, one.namespace)),
   ]);
   if (!proposal.release) suggestRelease(proposal, live, progress);
 
@@ -66,9 +60,14 @@ export async function reviewProposal(
     progress.update(`Checked ${count(seen, 'object')}; at ${metadata.name}`);
     seen += size;
   };
-  const listing = { onPage, allObjects: options.allObjects };
   const user = assumedUser(options) ?? (await whoAmI(client, policy, progress));
-  const reviewing = { policy, user, objects: new LiveObjects(client, listing) };
+  const reviewing = {
+    policy,
+    user,
+    client,
+    recall,
+    objects: new LiveObjects(client, { onPage, allObjects: options.allObjects }),
+  };
   const { steps, exactSteps } = plan(proposal, live);
   return {
     proposal,
@@ -76,7 +75,7 @@ export async function reviewProposal(
     exactSteps,
     reviewing,
     policyName,
-    guard,
+    guard: await guard,
   };
 }
 
@@ -149,34 +148,4 @@ async function whoAmI(
   if (!user)
     progress.note('Exceptions for users and groups do not apply: the cluster does not say who you are.');
   return user;
-}
-
-export function reportOf({ proposal, steps, reviewing, policyName }: Review): Report {
-  const manifests = new Map(steps.map(({ name, manifest }) => [name, manifest]));
-  return {
-    findings: verdictsOf(steps).flatMap((verdict) =>
-      withPositions(reportFindings(verdict), manifests.get(verdict.crd.metadata.name)),
-    ),
-    crds: steps.map((step) => ({
-      ...reportCrd(step.verdict, step.change),
-      owner: (step.live && describeOwner(step.live)) ?? null,
-      note: [step.note, caveat(proposal, step)].filter(Boolean).join('; ') || undefined,
-    })),
-    policy: policyName,
-    unfinished: unfinishedChanges(
-      steps.map(({ verdict }) => verdict),
-      reviewing.policy,
-    ),
-  };
-}
-
-function caveat(
-  { release, previous, standaloneAre }: Proposal,
-  { name, source, live }: Step,
-): string | undefined {
-  if (source === 'standalone' && !live && !release && standaloneAre === 'created') {
-    return 'by helm install or crd-guard apply, not by helm upgrade';
-  }
-  const isForeign = release && live && owningRelease(live) !== releaseId(release) && !previous.includes(name);
-  return source === 'templated' && isForeign ? 'Helm refuses it without --take-ownership' : undefined;
 }

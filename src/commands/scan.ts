@@ -27,8 +27,7 @@ export function scan(options: ScanOptions & FleetOptions): Promise<Report> {
 
 async function scanCluster({ client, progress }: Target, options: ScanOptions): Promise<Report> {
   const { names, policy, allObjects } = options;
-  const listing = { allObjects, onPage: undefined };
-  const objects = new LiveObjects(client, listing);
+  const objects = new LiveObjects(client, { allObjects });
   const byCrd = new Map<string, Pick<Report, 'findings' | 'unfinished'>>();
   await concurrently(selectCrds(client, names), CRDS_AT_ONCE, async (crd) => {
     const verdict = await scanCrd(crd, objects, policy);

@@ -3,13 +3,14 @@ import type { Crd } from '../crd/types.ts';
 import type { KubeClient } from '../kube/client.ts';
 import type { Proposal } from '../plan/plan.ts';
 import { type ChartName, parseRelease, type Release } from '../plan/release.ts';
+import type { JsonObject } from '../util/json.ts';
 import { capabilityFlags } from './capabilities.ts';
 import type { Source } from './files.ts';
 import { type Helm, HelmError } from './helm-cli.ts';
 import type { Chart, HelmFlags } from './input.ts';
 import { noteSource, sourceOf } from './origin.ts';
 import { renderedCrds } from './rendered.ts';
-import { type ChartCrds, renderChart, sortCrds } from './template.ts';
+import { type ChartCrds, objectsIn, renderChart, sortCrds } from './template.ts';
 
 export interface ChartRequest extends HelmFlags {
   helm: Helm;
@@ -69,6 +70,7 @@ export async function proposeChart(request: ChartRequest): Promise<Proposal> {
     templated: upgrade ? upgradeCrds([upgrade.manifest], rendered.templated, request) : rendered.templated,
     hooks: upgrade ? upgradeCrds(upgrade.hooks, rendered.hooks, request) : rendered.hooks,
     standalone: rendered.standalone,
+    objects: rendered.objects,
     standaloneAre: 'ignored',
     previous: [...renderedCrds([{ name: `release ${name}`, text: previous }]).keys()],
     charts: { before: [last, deployed].map(({ chart }) => splitChart(chart, after.name)), after },
@@ -153,7 +155,7 @@ async function template(
   { major }: Version,
   mode: string[],
   baseValues?: string,
-): Promise<ChartCrds> {
+): Promise<ChartCrds & { objects: JsonObject[] }> {
   const flags = [...mode, ...chartFlags, ...(baseValues ? ['--values=-'] : []), ...valueFlags];
   const render = (view: string[]): Promise<Source[]> =>
     renderChart(helm, chart, { release, flags: [...view, ...flags], input: baseValues });
@@ -167,5 +169,5 @@ async function template(
     );
     return render([...(major < 4 ? ['--dry-run=server'] : []), ...(await capabilityFlags(client))]);
   });
-  return sortCrds(files);
+  return { ...sortCrds(files), objects: objectsIn(files) };
 }

@@ -51,6 +51,7 @@ export function manifestsIn(sources: Source[]): Manifests {
       hasDocuments ||= documents.some((document) => document != null);
       hasManifests ||= documents.some(isManifest) || manifests.some(isManifest);
       for (const manifest of manifests) {
+        noteSource(manifest, source);
         if (manifest['kind'] === CRD_KIND) add(crds, asCrd(manifest, source), source);
         else if (isManifest(manifest)) objects.push(manifest);
       }

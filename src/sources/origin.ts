@@ -1,17 +1,17 @@
-// What is known of a CRD beside its value: the text that it was read from, and its exact integers.
+// What is known of a manifest beside its value: the text that it was read from, and its exact integers.
 import type { Crd } from '../crd/types.ts';
 import { stringifyExact } from '../util/exact-json.ts';
 import type { Source } from './files.ts';
 
-const sources = new WeakMap<Crd, Source | undefined>();
+const sources = new WeakMap<object, Source | undefined>();
 const exactForms = new WeakMap<Crd, Crd>();
 
-export function noteSource(crd: Crd, source: Source | undefined): void {
-  sources.set(crd, source);
+export function noteSource(manifest: object, source: Source | undefined): void {
+  sources.set(manifest, source);
 }
 
-export function sourceOf(crd: Crd): Source | undefined {
-  return sources.get(crd);
+export function sourceOf(manifest: object): Source | undefined {
+  return sources.get(manifest);
 }
 
 /** Rules judge a CRD as the webhook reads it, with integers past 2^53 rounded. This returns that form. */

@@ -1,5 +1,5 @@
 // Finds the line of a finding. A document is parsed again for that, so a run with no findings pays nothing.
-import type { Crd } from '../crd/types.ts';
+import type { Crd, KubeObject } from '../crd/types.ts';
 import { isObject, type JsonObject, own } from '../util/json.ts';
 import { unwrapLists } from './crds.ts';
 import { type Source, STANDARD_INPUT } from './files.ts';
@@ -29,28 +29,59 @@ interface Document {
 interface Outline {
   file: string;
   documents: Document[];
-  byName: Map<string, JsonObject | undefined>;
 }
 
 /** One step of a formatted path: `.name`, `['name']`, `[*]` or `.*`. */
 const STEP = /\.([\w-]+)|\['((?:[^'\\]|\\[^])*)'\]|\[\*\]|\.\*/g;
 
-const outlines = new WeakMap<Source, Outline>();
+const outlines = new WeakMap<object, Outline>();
+/** Each CRD as it was parsed the second time, with lines. */
+const twins = new WeakMap<Crd, JsonObject | undefined>();
 const keyLines = new WeakMap<object, Map<string, number>>();
 
 /** Where a CRD that was read from a file has a place or, if it lacks the place, the nearest one above it. */
 export function positionOf(crd: Crd, place: Place = {}): Position | undefined {
-  const source = sourceOf(crd);
-  if (!source || source.name === STANDARD_INPUT) return undefined;
-  const outline = outlines.get(source) ?? outlineOf(source);
-  outlines.set(source, outline);
-  const { name } = crd.metadata;
-  if (!outline.byName.has(name)) outline.byName.set(name, findManifest(outline, crd));
-  return { file: outline.file, line: lineIn(outline.byName.get(name), place) };
+  const outline = outlineFor(crd);
+  if (!outline) return undefined;
+  const { kind = '', metadata, spec } = crd;
+  if (!twins.has(crd)) {
+    // A template may compute the name, and seldom computes the plural.
+    twins.set(
+      crd,
+      find(outline, kind, metadata.name, ['metadata', 'name']) ??
+        find(outline, kind, spec.names.plural, ['spec', 'names', 'plural']),
+    );
+  }
+  return { file: outline.file, line: lineIn(twins.get(crd), place) };
 }
 
-export function withPositions<T extends Place>(places: T[], crd: Crd | undefined): (T & Partial<Position>)[] {
-  return places.map((place) => ({ ...place, ...(crd && positionOf(crd, place)) }));
+/** Where a custom object that was read from a file sets a path. */
+export function positionInObject(object: KubeObject & { kind: string }, path: string): Position | undefined {
+  const outline = outlineFor(object);
+  if (!outline) return undefined;
+  const { kind, metadata } = object;
+  let values: unknown[] = [
+    find(outline, kind, String(metadata.name), ['metadata', 'name']) ?? find(outline, kind, kind, ['kind']),
+  ];
+  let line = 1;
+  for (const field of stepsOf(path)) {
+    if (typeof field === 'string') {
+      line = values.map((value) => lineOf(value, field)).find(Boolean) ?? line;
+      values = values.map((value) => child(value, field));
+    } else {
+      values = values.flatMap((value) => Object.values(value ?? {}) as unknown[]);
+    }
+  }
+  return { file: outline.file, line };
+}
+
+function outlineFor(manifest: object): Outline | undefined {
+  const source = sourceOf(manifest);
+  if (!source || source.name === STANDARD_INPUT) return undefined;
+  // The documents of one rendered file share their original.
+  const key = source.original ?? source;
+  if (!outlines.has(key)) outlines.set(key, outlineOf(source));
+  return outlines.get(key);
 }
 
 function outlineOf(source: Source): Outline {
@@ -61,23 +92,19 @@ function outlineOf(source: Source): Outline {
     nextLine += part.match(/\r\n?|\n/g)?.length ?? 0;
     return { text: part, firstLine };
   });
-  return { file, documents, byName: new Map() };
+  return { file, documents };
 }
 
-/** A template may compute the name, and seldom computes the plural. */
-function findManifest({ documents }: Outline, { metadata, spec }: Crd): JsonObject | undefined {
-  const having = (value: string, ...keys: string[]): JsonObject | undefined => {
-    for (const document of documents) {
-      if (!document.text.includes(value)) continue;
-      const found = (document.manifests ??= parse(document)).find(
-        (manifest) =>
-          manifest['kind'] === 'CustomResourceDefinition' && keys.reduce<unknown>(child, manifest) === value,
-      );
-      if (found) return found;
-    }
-    return undefined;
-  };
-  return having(metadata.name, 'metadata', 'name') ?? having(spec.names.plural, 'spec', 'names', 'plural');
+/** The first manifest of a kind that has a value under some keys. */
+function find({ documents }: Outline, kind: string, value: string, keys: string[]): JsonObject | undefined {
+  for (const document of documents) {
+    if (!document.text.includes(value)) continue;
+    const found = (document.manifests ??= parse(document)).find(
+      (manifest) => manifest['kind'] === kind && keys.reduce<unknown>(child, manifest) === value,
+    );
+    if (found) return found;
+  }
+  return undefined;
 }
 
 function parse({ text, firstLine }: Document): JsonObject[] {
@@ -96,10 +123,24 @@ function child(parent: unknown, key: string): unknown {
   return isObject(parent) ? own(parent, key) : undefined;
 }
 
+function lineOf(parent: unknown, key: string): number | undefined {
+  return isObject(parent) ? keyLines.get(parent)?.get(key) : undefined;
+}
+
+/** Each is a field's name, or the schema keyword for all of a list's items or a map's values. */
+function stepsOf(path: string): (string | { keyword: string })[] {
+  return Array.from(
+    path.matchAll(STEP),
+    ([step, word, quoted]) =>
+      word ??
+      quoted?.replace(/\\([^])/g, '$1') ?? { keyword: step === '[*]' ? 'items' : 'additionalProperties' },
+  );
+}
+
 function lineIn(manifest: JsonObject | undefined, { version, path }: Place): number {
   let line = 1;
   const enter = (parent: unknown, key: string): unknown => {
-    line = (isObject(parent) && keyLines.get(parent)?.get(key)) || line;
+    line = lineOf(parent, key) ?? line;
     return child(parent, key);
   };
   enter(child(manifest, 'metadata'), 'name');
@@ -113,10 +154,9 @@ function lineIn(manifest: JsonObject | undefined, { version, path }: Place): num
   if (!path) return line;
 
   let schema = enter(child(entry, 'schema'), 'openAPIV3Schema');
-  for (const [step, word, quoted] of path.matchAll(STEP)) {
-    const field = word ?? quoted?.replace(/\\([^])/g, '$1');
-    if (field !== undefined) schema = enter(child(schema, 'properties'), field);
-    else schema = enter(schema, step === '[*]' ? 'items' : 'additionalProperties');
+  for (const step of stepsOf(path)) {
+    schema =
+      typeof step === 'string' ? enter(child(schema, 'properties'), step) : enter(schema, step.keyword);
   }
   return line;
 }

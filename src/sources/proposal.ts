@@ -44,12 +44,12 @@ export function withProposer<T>(
       await buildDependencies(new Helm(source), input.chart);
       return use((target) => propose(input.chart, source, valueFlags, target));
     }
-    const { crds } = manifestsIn(input.sources);
+    const { crds, objects } = manifestsIn(input.sources);
     if (crds.size === 0) throw noCrdsIn(location);
     if (release !== undefined || reuse || hasFlags(source)) {
       throw new Error(`${location} is not a chart, so --release, --version and values do not apply to it.`);
     }
-    return use(async () => proposeFiles(crds));
+    return use(async () => ({ ...proposeFiles(crds), objects }));
   });
 }
 

@@ -1,6 +1,7 @@
 import type { Crd } from '../crd/types.ts';
-import { crdsIn } from './crds.ts';
+import { crdsIn, manifestsIn } from './crds.ts';
 import type { Source } from './files.ts';
+import type { JsonObject } from '../util/json.ts';
 import { Pacer } from '../util/pacer.ts';
 import { hasMoreValues } from '../plan/release.ts';
 
@@ -19,12 +20,27 @@ function crdDocuments(manifest: string): string[] {
 
 /** The CRDs among rendered files, by name. One that cannot be read is an error. */
 export function renderedCrds(sources: Source[]): Map<string, Crd> {
-  return crdsIn(
-    sources.flatMap((source) => {
-      const original = source.original ?? (() => ({ file: source.name, text: source.text }));
-      return crdDocuments(source.text).map((text) => ({ name: source.name, text, original }));
-    }),
-  );
+  return crdsIn(sources.flatMap((source) => partsOf(source, crdDocuments(source.text))));
+}
+
+/** The other manifests among rendered files. They only give warnings, so one that cannot be read is left to Helm. */
+export function renderedObjects(sources: Source[]): JsonObject[] {
+  const others = (text: string): string[] =>
+    text.split(/^---/m).filter((document) => !IS_OF_CRD_KIND.test(document));
+  return sources
+    .flatMap((source) => partsOf(source, others(source.text)))
+    .flatMap((part) => {
+      try {
+        return manifestsIn([part]).objects;
+      } catch {
+        return [];
+      }
+    });
+}
+
+function partsOf(source: Source, texts: string[]): Source[] {
+  const { name, original = () => ({ file: name, text: source.text }) } = source;
+  return texts.map((text) => ({ name, text, original }));
 }
 
 export interface ScannedCrds {

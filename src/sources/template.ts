@@ -4,10 +4,11 @@ import { readdir, readFile } from 'node:fs/promises';
 import { join, relative, sep } from 'node:path';
 import type { Crd } from '../crd/types.ts';
 import { isHook } from '../plan/marks.ts';
+import type { JsonObject } from '../util/json.ts';
 import type { Source } from './files.ts';
 import { type Helm, HelmError } from './helm-cli.ts';
 import type { Chart } from './input.ts';
-import { renderedCrds } from './rendered.ts';
+import { renderedCrds, renderedObjects } from './rendered.ts';
 import { withScratch } from './scratch.ts';
 
 export interface ChartCrds {
@@ -47,6 +48,10 @@ export function renderChart(
     }
     return sources;
   });
+}
+
+export function objectsIn(files: Source[]): JsonObject[] {
+  return renderedObjects(files.filter(({ name }) => !IN_CRDS_FOLDER.test(name)));
 }
 
 export function sortCrds(files: Source[]): ChartCrds {
