@@ -45,14 +45,16 @@ beforeAll(async () => {
 afterEach(() => release?.uninstall());
 afterAll(() => plane?.stop());
 
-test('2,000 reviews pass through a rolling restart and rotations of leaf and CA', async () => {
+test('2,000 reviews pass through a rolling restart and rotations of leaf, CA and caller token', async () => {
   release = await installChart(plane, { values: { tls: { lifetime: '24s', caLifetime: '45s' } } });
   const replicas = await startTwo();
   const first = await identity();
   expect(certificatesIn(first['ca-bundle.crt'])).toEqual([first['ca.crt']]);
   for (const replica of replicas) expect(isSignedBy(await served(replica), first['ca.crt'])).toBe(true);
 
-  const traffic = sendReviews(plane, await installUsedCrd(plane), { lanes: 3, intervalMs: 50 });
+  const crd = await installUsedCrd(plane);
+  const firstPath = (await release.webhooks())[0].clientConfig.service.path;
+  const traffic = sendReviews(plane, crd, { lanes: 3, intervalMs: 50 });
   const leaves = new Set([first['tls.crt']]);
   const collectLeaves = async () => leaves.add((await identity())['tls.crt']);
   for (const old of replicas.splice(0)) {
@@ -67,6 +69,8 @@ test('2,000 reviews pass through a rolling restart and rotations of leaf and CA'
     for (const { clientConfig } of await release.webhooks()) {
       expect(atob(clientConfig.caBundle)).not.toContain(first['ca.crt']);
     }
+    for (const replica of replicas)
+      expect((await replica.request(firstPath, testReview(crd, crd))).status).toBe(403);
   }, SLOWLY);
   expect(await traffic.stop()).toEqual([]);
 });

@@ -2,8 +2,9 @@ import { followObject, type Running } from '../../kube/follow.ts';
 import { corePath, WEBHOOK_CONFIGURATIONS_PATH } from '../../kube/paths.ts';
 import { Reconciler } from '../../kube/reconciler.ts';
 import { waitUntil } from '../../util/retry.ts';
+import { CallerTokens, TOKEN_LIFETIME_MS } from './caller-token.ts';
 import { certificatesIn, type KeyPair } from './inspect.ts';
-import { dataFor, identityIn, Rotation, FirstSeen, type Identity } from './rotation.ts';
+import { dataFor, identityIn, Rotation, type Identity } from './rotation.ts';
 import {
   decodeSecret,
   fromSecret,
@@ -43,8 +44,7 @@ export class Installation {
   private readonly source: CertificateSource;
   private readonly rotation: Rotation;
   private readonly settleMs: number;
-  private readonly storedToken = new FirstSeen();
-  private readonly tokensSeenAt = new Map<string, number>();
+  private readonly tokens: CallerTokens;
   private identity: Identity | undefined;
   private publishedAt = Infinity;
 
@@ -53,6 +53,7 @@ export class Installation {
     const host = `${webhook}.${namespace}.svc`;
     this.settleMs = Math.min(MAX_SETTLE_MS, Math.min(lifetimes.leafMs, lifetimes.authorityMs) / 30);
     this.rotation = new Rotation(host, this.settleMs);
+    this.tokens = new CallerTokens(Math.min(TOKEN_LIFETIME_MS, lifetimes.leafMs), this.settleMs);
     this.source = tlsSecret ? fromSecret(client, namespace, tlsSecret, host) : selfManaged(host, lifetimes);
     this.reconciler = new Reconciler(options, 'maintain the certificate', (signal) => this.pass(signal));
   }
@@ -75,7 +76,7 @@ export class Installation {
   }
 
   callerTokens(): string[] {
-    return [...this.tokensSeenAt.keys()];
+    return this.tokens.accepted();
   }
 
   private async pass(signal: AbortSignal): Promise<void> {
@@ -88,11 +89,11 @@ export class Installation {
     const trusted = certificatesIn(published[0]?.bundle ?? '').filter((authority) =>
       published.every(({ bundle }) => bundle.includes(authority)),
     );
-    const problem = await this.agree(trusted, signal);
+    const publishedTokens = published.flatMap(({ token }) => token ?? []);
+    const problem = await this.agree(trusted, publishedTokens, signal);
     if (!this.identity) throw problem;
 
-    const publishedTokens = published.flatMap(({ token }) => token ?? []);
-    const token = this.tokenToPublish(this.identity.token, publishedTokens);
+    const token = this.tokens.toPublish(publishedTokens);
     if (!configuration) throw new Error(`ValidatingWebhookConfiguration ${webhook} does not exist`);
     if (await publish(client, configuration, { bundle: this.identity.bundle, token }, signal)) {
       log.info({ webhookConfiguration: webhook }, 'set the caBundle and the path');
@@ -102,7 +103,11 @@ export class Installation {
   }
 
   /** Brings the Secret a step forward and adopts it. Returns a problem that leaves the old certificate serving. */
-  private async agree(trusted: string[], signal: AbortSignal): Promise<Error | undefined> {
+  private async agree(
+    trusted: string[],
+    publishedTokens: string[],
+    signal: AbortSignal,
+  ): Promise<Error | undefined> {
     const { client, namespace, secret: name } = this.options;
     const path = corePath(namespace, 'secrets', name);
     const secret = await client.find<Secret>(path, { signal });
@@ -115,8 +120,9 @@ export class Installation {
       return standStill(stored['tls.crt'] ? identityIn(stored) : this.identity, error);
     });
     const identity = await this.rotation.next(stored, trusted, target, this.identity);
-    const changes = Object.entries({ ...target.data, ...dataFor(identity) }).filter(
-      ([key, value]) => stored[key] !== value,
+    const tokens = this.tokens.next(stored, publishedTokens);
+    const changes = Object.entries({ ...target.data, ...dataFor(identity), ...tokens }).filter(
+      ([key, value]) => (stored[key] ?? '') !== value,
     );
     if (changes.length > 0) {
       const stringData: SecretData = Object.fromEntries(changes);
@@ -125,18 +131,8 @@ export class Installation {
     }
     if (identity.serving.cert !== this.identity?.serving.cert) this.options.onCertificate(identity.serving);
     this.identity = identity;
+    this.tokens.adopt(tokens);
     return problem;
-  }
-
-  /** A new token is accepted by every replica before the API server sends it, and the old one for a while after. */
-  private tokenToPublish(stored: string, published: string[]): string {
-    this.storedToken.see([stored]);
-    for (const token of [stored, ...published]) this.tokensSeenAt.set(token, Date.now());
-    for (const [token, seenAt] of this.tokensSeenAt) {
-      if (Date.now() - seenAt > 2 * this.settleMs) this.tokensSeenAt.delete(token);
-    }
-    const isSettled = this.storedToken.ageOf(stored) >= this.settleMs || published.includes(stored);
-    return isSettled ? stored : (published[0] ?? stored);
   }
 }
 

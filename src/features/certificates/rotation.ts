@@ -1,4 +1,3 @@
-import { randomBytes } from 'node:crypto';
 import { anchorOf, certificatesIn, faultOf, isUnexpired, type KeyPair } from './inspect.ts';
 import { pairIn, type SecretData, type Target } from './sources.ts';
 
@@ -7,8 +6,6 @@ export interface Identity {
   serving: KeyPair;
   /** Every authority that API servers must trust, as PEM. */
   bundle: string;
-  /** The last segment of the webhooks' paths, by which the API server proves itself. */
-  token: string;
 }
 
 /** How many settling times an authority stays trusted after its last use, for a replica that lags. */
@@ -59,8 +56,7 @@ export class Rotation {
     );
     // Sorted, so that replicas with different targets, as during an upgrade, write the same text.
     const bundle = [...target.authorities, ...retiring].sort().join('');
-    const { token } = identityIn(stored);
-    return { serving, bundle, token: /^[0-9a-f]{64}$/.test(token) ? token : randomBytes(32).toString('hex') };
+    return { serving, bundle };
   }
 
   private usable(identity: Identity | undefined): Identity | undefined {
@@ -82,10 +78,9 @@ export function identityIn(data: SecretData): Identity {
   return {
     serving: pairIn(data, 'tls'),
     bundle: data['ca-bundle.crt'] ?? '',
-    token: data['caller-token'] ?? '',
   };
 }
 
-export function dataFor({ serving, bundle, token }: Identity): SecretData {
-  return { 'tls.crt': serving.cert, 'tls.key': serving.key, 'ca-bundle.crt': bundle, 'caller-token': token };
+export function dataFor({ serving, bundle }: Identity): SecretData {
+  return { 'tls.crt': serving.cert, 'tls.key': serving.key, 'ca-bundle.crt': bundle };
 }
