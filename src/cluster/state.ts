@@ -1,3 +1,4 @@
+import { gunzipSync, gzipSync } from 'node:zlib';
 import type { KubeClient } from '../kube/client.ts';
 import { retryOnConflict } from '../kube/conflicts.ts';
 import { corePath } from '../kube/paths.ts';
@@ -16,6 +17,12 @@ interface ConfigMap {
   metadata: { name: string; resourceVersion?: string; labels?: Record<string, string> };
   data?: Record<string, string>;
 }
+
+/** A ConfigMap holds 1 MiB. Larger state is packed: gzip, then base64. */
+const MAX_PLAIN_BYTES = 1_000_000;
+const MAX_UNPACKED_BYTES = 32 * 2 ** 20;
+/** Ends the version of packed state. A release that cannot unpack it sees a newer format, and leaves it alone. */
+const PACKED = '.1';
 
 /** The stored text is not what this release writes. */
 export class StateError extends Error {}
@@ -45,11 +52,18 @@ export class StateDocument<T> {
     return retryOnConflict(async () => {
       const current = await this.client.find<ConfigMap>(this.path);
       const state = await change(this.decodeOrReset(current, onDamage));
-      const data = { version: String(this.format.version), state: JSON.stringify(state) };
+      const data = this.encode(state);
       if (current?.data?.['state'] === data.state && current.data['version'] === data.version) return state;
       await this.write(current, data);
       return state;
     });
+  }
+
+  private encode(state: T): { version: string; state: string } {
+    const [version, text] = [String(this.format.version), JSON.stringify(state)];
+    return Buffer.byteLength(text) <= MAX_PLAIN_BYTES
+      ? { version, state: text }
+      : { version: version + PACKED, state: gzipSync(text).toString('base64') };
   }
 
   private async write(current: ConfigMap | undefined, data: Record<string, string>): Promise<void> {
@@ -66,7 +80,7 @@ export class StateDocument<T> {
     try {
       return this.decode(configMap);
     } catch (error) {
-      if (Number(configMap?.data?.['version']) > this.format.version) throw error;
+      if (parseInt(configMap?.data?.['version'] ?? '') > this.format.version) throw error;
       onDamage(error as StateError);
       return this.format.empty();
     }
@@ -75,7 +89,9 @@ export class StateDocument<T> {
   private decode(configMap: ConfigMap | undefined): T {
     if (!configMap?.data) return this.format.empty();
     const where = `ConfigMap ${this.namespace}/${this.format.name}`;
-    const { version, state = '' } = configMap.data;
+    const { version: label, state = '' } = configMap.data;
+    const isPacked = label?.endsWith(PACKED);
+    const version = isPacked ? label?.slice(0, -PACKED.length) : label;
     const isEarlier = /^[1-9]\d*$/.test(version ?? '') && Number(version) < this.format.version;
     if (version !== String(this.format.version) && !isEarlier) {
       throw new StateError(
@@ -84,7 +100,7 @@ export class StateDocument<T> {
     }
     let value: unknown;
     try {
-      value = JSON.parse(state);
+      value = JSON.parse(isPacked ? unpack(state) : state);
     } catch {
       throw new StateError(`${where} is damaged: its state is not JSON`);
     }
@@ -93,4 +109,8 @@ export class StateDocument<T> {
       throw new StateError(`${where} is damaged: its state has the wrong shape`);
     return value;
   }
+}
+
+function unpack(text: string): string {
+  return gunzipSync(Buffer.from(text, 'base64'), { maxOutputLength: MAX_UNPACKED_BYTES }).toString();
 }
