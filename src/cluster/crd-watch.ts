@@ -11,6 +11,8 @@ export interface CrdSubscriber {
   deleted: (crd: { name: string; uid: string }) => void;
   /** Every change up to this resourceVersion has been shown. */
   reached?: (resourceVersion: string) => void;
+  /** Changes go unseen from now until the next `reached`. Meanwhile etcd may even be restored to an earlier state. */
+  interrupted?: () => void;
   /** The watch keeps failing. */
   failed?: (error: Error) => void;
 }
@@ -50,7 +52,10 @@ export class CrdWatch {
         else if (type !== 'BOOKMARK') this.showChanged(metadata);
         this.showReached(metadata.resourceVersion ?? '');
       },
-      onInterrupted: () => (this.isWatching = false),
+      onInterrupted: () => {
+        this.isWatching = false;
+        for (const { interrupted } of this.subscribers) interrupted?.();
+      },
       onProblem: (error) => {
         log.warn(`cannot watch ${CRDS_PATH}: ${error.message}`);
         for (const { failed } of this.subscribers) failed?.(error);

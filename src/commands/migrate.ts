@@ -2,6 +2,8 @@ import { selectCrds } from '../cluster/select-crds.ts';
 import { Migrator } from '../features/migration/migrate.ts';
 import type { MigrationResult } from '../features/migration/render.ts';
 import type { CrdReading } from '../features/migration/settle.ts';
+import { saveBeforeLoss } from '../features/snapshots/save-before-loss.ts';
+import { needsSnapshot } from '../features/snapshots/subjects.ts';
 import type { KubeClient } from '../kube/client.ts';
 import type { Policy } from '../policy/policy.ts';
 import { concurrently } from '../util/concurrently.ts';
@@ -33,13 +35,22 @@ export async function migrate(client: KubeClient, options: MigrateOptions): Prom
     progress.update(
       readings.length > 1 ? `${results.length} of ${readings.length} CRDs done; ${text}` : text,
     );
-  let hasWaited = false;
-  const onWait = (): void => {
-    if (!hasWaited)
-      progress.note('Waiting a few seconds, in case the storage version has only just changed.');
-    hasWaited = true;
+  const notes = new Set<string>();
+  const onWait = (why: string): void => {
+    if (!notes.has(why)) progress.note(why);
+    notes.add(why);
   };
-  const migrator = new Migrator(client, { policy, dryRun, concurrency, onProgress, onWait });
+  const migrator = new Migrator(client, {
+    policy,
+    dryRun,
+    concurrency,
+    onProgress,
+    onWait,
+    save: async (verdict) =>
+      needsSnapshot(verdict)
+        ? saveBeforeLoss(client, { crd: verdict.crd }, { cause: 'migrate', progress })
+        : undefined,
+  });
   await concurrently(readings, CRDS_AT_ONCE, async (reading) => {
     results.push(await migrator.migrate(reading));
   });

@@ -20,6 +20,12 @@ export function ownersOf(metadata: ObjectMeta, ...path: string[]): string[] {
   return entriesOwning(metadata, ...path).map(({ manager = '' }) => manager);
 }
 
+/** The latest stamp of these entries, in milliseconds. A write is stamped, to the second, before admission sees it. */
+export function lastStamp(entries: ManagedFieldsEntry[] = []): number | undefined {
+  const stamps = entries.map(({ time = '' }) => Date.parse(time)).filter(Number.isFinite);
+  return stamps.length > 0 ? Math.max(...stamps) : undefined;
+}
+
 /** The versions that entries may go on naming: the storage version, and served ones that are yet to succeed it. */
 export function currentVersions(crd: Crd): Set<string> {
   const [storage = '', ...retired] = storedVersions(crd);

@@ -1,6 +1,6 @@
 // What is known of the versions that a CRD stored objects in and no longer does.
 import { own } from '../util/json.ts';
-import { ownersOf } from './managed-fields.ts';
+import { entriesOwning, lastStamp, ownersOf } from './managed-fields.ts';
 import type { Crd, ObjectMeta } from './types.ts';
 import { storageVersion, storedVersions } from './versions.ts';
 
@@ -10,16 +10,33 @@ import { storageVersion, storedVersions } from './versions.ts';
  */
 export const SETTLE_MS = 2500;
 
+/** The API server gives up on a write after 34 s, however long webhooks hold it. Stamps are rounded down by up to 1 s. */
+export const LONGEST_WRITE_MS = 35_000;
+
+/** The field manager of `migrate`'s trim. */
+export const MIGRATE_MANAGER = 'crd-guard-migrate';
+
 export const RETIREMENT_CAUSES = ['switch', 'rollback', 'unknown'] as const;
 
+/** More late writes than this are not kept one by one. */
+export const MAX_LATE_WRITES = 20;
+
+/** What proves that an object is not stored in an old version. */
+export interface Mark {
+  /** A resourceVersion from after the switch. No object with a higher one is stored in the version, but the late. */
+  watermark?: string;
+  /** The API server's time at the switch, until `late` is known. While it is set, the watermark proves nothing. */
+  seenAt?: number;
+  /** The resourceVersions of writes that may have begun before the switch, and landed above the watermark. */
+  late?: string[];
+}
+
 /** An unbroken run of generations, up to its record's, in which a stored version was not the storage version. */
-export interface Retirement {
+export interface Retirement extends Mark {
   /** The first generation of the run that was seen. */
   since: number;
   /** `unknown` when the run may have begun before it was first seen. */
   cause: (typeof RETIREMENT_CAUSES)[number];
-  /** A resourceVersion from within the run. No object with a higher one is stored in the version. */
-  watermark?: string;
 }
 
 /** One CRD at one moment. A record stays true of that moment, so an outdated one is harmless. */
@@ -35,6 +52,46 @@ export interface StorageRecord {
 /** The stored versions but for the storage version. */
 export function retiredVersions(crd: Crd): string[] {
   return storedVersions(crd).slice(1);
+}
+
+/** Those, and any that a trim by another tool may have left objects in. */
+export function possiblyStoredVersions(crd: Crd): string[] {
+  const trimmers = ownersOf(crd.metadata, 'status', 'storedVersions');
+  const isListTrue = crd.metadata.managedFields && trimmers.every((name) => name === MIGRATE_MANAGER);
+  return isListTrue
+    ? retiredVersions(crd)
+    : crd.spec.versions.filter(({ storage }) => !storage).map(({ name }) => name);
+}
+
+/** The API server's time by which the last switch of the storage version was surely stored, if the CRD shows it. */
+export function switchedBy(metadata: ObjectMeta): number | undefined {
+  const stamp = lastStamp(entriesOwning(metadata, 'spec', 'versions'));
+  return stamp === undefined ? undefined : stamp + LONGEST_WRITE_MS;
+}
+
+/** The stamps of a trim by another tool and of the switch, if a write from before the one could outlast the other. */
+export function earlyTrim({ metadata }: Crd): { stamp: number; switchStamp: number } | undefined {
+  const trims = entriesOwning(metadata, 'status', 'storedVersions');
+  const stamp = lastStamp(trims.filter(({ manager }) => manager !== MIGRATE_MANAGER));
+  const switchStamp = lastStamp(entriesOwning(metadata, 'spec', 'versions'));
+  if (stamp === undefined || switchStamp === undefined) return undefined;
+  return stamp >= switchStamp && stamp < switchStamp + 2 * LONGEST_WRITE_MS
+    ? { stamp, switchStamp }
+    : undefined;
+}
+
+/** Whether the write that gave an object this resourceVersion may be a late one. A full list stands for all below it. */
+export function isLateWrite({ watermark, late = [] }: Mark, resourceVersion = ''): boolean {
+  const isBelowList = late.length >= MAX_LATE_WRITES && isLater(late[0], resourceVersion);
+  return late.includes(resourceVersion) || (isBelowList && isLater(resourceVersion, watermark));
+}
+
+export function isProven(mark: Mark, resourceVersion: string | undefined): boolean {
+  return (
+    mark.seenAt === undefined &&
+    isLater(resourceVersion, mark.watermark) &&
+    !isLateWrite(mark, resourceVersion)
+  );
 }
 
 export function recordOf(crd: Crd): StorageRecord {
@@ -87,10 +144,16 @@ export function combine(one: StorageRecord, other: StorageRecord): StorageRecord
 
 function joinRuns(one: Retirement, other: Retirement): Retirement {
   const first = (one.since - other.since || Number(one.cause === 'unknown')) > 0 ? other : one;
-  const watermark = isLater(one.watermark, other.watermark)
-    ? other.watermark
-    : (one.watermark ?? other.watermark);
-  return { ...first, watermark };
+  const { watermark, seenAt, late } = betterMark(one, other);
+  return { since: first.since, cause: first.cause, watermark, seenAt, late };
+}
+
+/** The lower watermark proves more, and then the one whose late writes are known. Every replica picks the same. */
+function betterMark(one: Mark, other: Mark): Mark {
+  if (one.watermark !== other.watermark)
+    return one.watermark === undefined || isLater(one.watermark, other.watermark) ? other : one;
+  const rank = ({ seenAt, late = [] }: Mark): string => `${seenAt ?? 0} ${late.join()}`;
+  return rank(one) <= rank(other) ? one : other;
 }
 
 /** Whether a run's watermark or cause may depend on generations between the two records. */

@@ -17,3 +17,30 @@ export function voucherFor(crd: Crd): string {
 export function isVouchedFor(crd: Crd): boolean {
   return crd.metadata.annotations?.[VOUCHER_ANNOTATION] === voucherFor(crd);
 }
+
+/**
+ * Whether this update is the report of Kubernetes' own migrator that it has written every object. A report that
+ * merely stays on the CRD from an earlier migration says nothing of this trim.
+ */
+export function reportsMigration(before: Crd, after: Crd): boolean {
+  const [was, is] = [migratingCondition(before), migratingCondition(after)];
+  if (is?.status !== 'False' || is.reason !== 'MigrationSucceeded') return false;
+  const isNew =
+    was?.status !== is.status || was.reason !== is.reason || was.lastTransitionTime !== is.lastTransitionTime;
+  // The spec must be the one that the migration began with. Older API servers do not keep this field.
+  const began = was?.status === 'True' ? was.observedGeneration : is.observedGeneration;
+  return isNew && (began ?? before.metadata.generation) === before.metadata.generation;
+}
+
+interface Condition {
+  status: string;
+  reason?: string;
+  lastTransitionTime?: string;
+  observedGeneration?: number;
+}
+
+function migratingCondition({ status }: Crd): Condition | undefined {
+  return Array.isArray(status?.conditions)
+    ? status.conditions.find(({ type }) => type === 'StorageMigrating')
+    : undefined;
+}

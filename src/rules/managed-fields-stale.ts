@@ -1,21 +1,39 @@
 import { currentVersions, versionOf } from '../crd/managed-fields.ts';
-import type { Crd, KubeObject } from '../crd/types.ts';
+import type { Crd, KubeObject, ManagedFieldsEntry } from '../crd/types.ts';
 import { findVersion, storedVersions } from '../crd/versions.ts';
 import { ROOT } from '../schema/path.ts';
-import type { Observation, Rule } from './types.ts';
+import type { Finding, Observation, Rule } from './types.ts';
 
 export const managedFieldsStale: Rule = {
   id: 'managed-fields-stale',
   kind: 'notice',
   action: 'warn',
-  onUpdate: ({ before, after }) =>
-    before.spec.versions
-      .filter(({ name }) => !findVersion(after, name))
-      .map(({ name }) => ({
-        ...namedIn(before, (version) => version === name),
-        version: name,
+  *onUpdate({ before, after }) {
+    for (const { name: version } of before.spec.versions) {
+      if (findVersion(after, version)) continue;
+      // `migrate` leaves alone the entries of a served version that is newer than the storage version.
+      const advice = currentVersions(before).has(version)
+        ? { advice: { key: 'advise-unserve-and-repair', crd: before.metadata.name, version } as const }
+        : {};
+      const isNamed = (entry: ManagedFieldsEntry): boolean => versionOf(entry) === version;
+      const isApplied = (entry: ManagedFieldsEntry): boolean => isNamed(entry) && entry.operation === 'Apply';
+      const applied: Finding = {
+        ...withEntries(before, (entries) => entries.some(isApplied)),
+        ...advice,
+        // These objects are known to be managed by server-side apply. The others may never see one.
+        rule: { ...managedFieldsStale, action: 'deny-if-used' },
+        version,
+        message: { key: 'applier-locked-out' },
+      };
+      yield applied;
+      yield {
+        ...withEntries(before, (entries) => entries.some(isNamed) && !entries.some(isApplied)),
+        ...advice,
+        version,
         message: { key: 'apply-will-fail' },
-      })),
+      };
+    }
+  },
   *onScan(crd) {
     const gone = new Set<string>();
     yield {
@@ -40,8 +58,14 @@ export const managedFieldsStale: Rule = {
 };
 
 function namedIn(crd: Crd, isStale: (version: string) => boolean): Omit<Observation, 'message'> {
-  const test = (object: unknown): boolean =>
-    ((object as KubeObject).metadata.managedFields ?? []).map(versionOf).filter(isStale).length > 0;
+  return withEntries(crd, (entries) => entries.map(versionOf).filter(isStale).length > 0);
+}
+
+function withEntries(
+  crd: Crd,
+  isStale: (entries: ManagedFieldsEntry[]) => boolean,
+): Omit<Observation, 'message'> {
+  const test = (object: unknown): boolean => isStale((object as KubeObject).metadata.managedFields ?? []);
   return {
     advice: { key: 'advise-repair', crd: crd.metadata.name },
     silent: 'unless-used',

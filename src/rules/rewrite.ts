@@ -1,8 +1,15 @@
 // What rewriting a CRD's objects in its storage version would prune.
 import type { Crd, CrdVersion } from '../crd/types.ts';
-import { versionSlot } from '../crd/update.ts';
-import { convertsByWebhook, listableVersion, storageVersion, storedVersions } from '../crd/versions.ts';
+import {
+  convertsByWebhook,
+  listableVersion,
+  storageVersion,
+  storedVersions,
+  versionSlot,
+} from '../crd/versions.ts';
 import { compareSchemas } from '../schema/compare.ts';
+import { parseDateTime } from '../schema/formats/time.ts';
+import { parseGoDuration, SECOND } from '../util/duration.ts';
 import { isObject, own } from '../util/json.ts';
 import { formatPath, ITEMS, type Path, ROOT } from '../schema/path.ts';
 import { lostNulls, narrowedTypes, prunedFreeForm, removedFields } from './shared/schema-loss.ts';
@@ -50,10 +57,12 @@ function lossesBetween(crd: Crd, source: CrdVersion, target: CrdVersion, shown: 
   }));
 }
 
-/** The tops of the content that an object had before a conversion and lacks after it. */
+/** The tops of the content that an object had before a conversion, and that is gone or different after it. */
 export function lostPaths(before: unknown, after: unknown, path: Path = ROOT): string[] {
-  if (!holdsData(before)) return [];
-  if (after == null) return [formatPath(path)];
+  if (after == null) return holdsData(before) ? [formatPath(path)] : [];
+  if (before == null) return [];
+  if (typeof before !== 'object' || typeof after !== 'object')
+    return isRespelled(before, after) ? [] : [formatPath(path)];
   if (Array.isArray(before) && Array.isArray(after)) {
     // A conversion may reorder a list, so an item is whole if any item has all of its fields.
     const isWhole = (item: unknown): boolean => after.some((other) => lostPaths(item, other).length === 0);
@@ -68,6 +77,29 @@ export function lostPaths(before: unknown, after: unknown, path: Path = ROOT): s
   return Object.entries(before).flatMap(([step, value]) =>
     path === ROOT && step === 'metadata' ? [] : lostPaths(value, own(after, step), { parent: path, step }),
   );
+}
+
+/** Go's types write durations, times and quantities back in a spelling of their own. */
+function isRespelled(before: unknown, after: unknown): boolean {
+  if (typeof before === 'object' || typeof after === 'object') return before === after || !holdsData(before);
+  const [one, other] = [`${before as string}`, `${after as string}`];
+  const isSameAs = (read: (text: string) => unknown): boolean =>
+    read(one) !== undefined && read(one) === read(other);
+  if (typeof before !== 'string' && typeof after !== 'string') return one === other;
+  return one === other || [parseGoDuration, wholeSeconds, amountOf].some(isSameAs);
+}
+
+function wholeSeconds(text: string): bigint | undefined {
+  const time = parseDateTime(text);
+  return time && time.nanos / SECOND;
+}
+
+/** A quantity such as `1.5Gi` or `500m`, near enough to tell a new spelling from a new value. */
+function amountOf(text: string): string | undefined {
+  const [, number, prefix = '', binary] = /^(-?[\d.]+)([mkKMGTPE]?)(i?)$/.exec(text) ?? [];
+  const power = prefix === 'm' ? -1 : prefix ? 'KMGTPE'.indexOf(prefix.toUpperCase()) + 1 : 0;
+  const amount = Number(number) * (binary ? 1024 : 1000) ** power;
+  return Number.isFinite(amount) ? amount.toPrecision(15) : undefined;
 }
 
 /** Webhooks written in Go leave out zero values, which they read back the same. */

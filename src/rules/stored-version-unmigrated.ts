@@ -1,38 +1,51 @@
-import { isLater, retiredVersions } from '../crd/storage-record.ts';
+import { isLateWrite, isProven, type Mark, retiredVersions } from '../crd/storage-record.ts';
 import type { KubeObject } from '../crd/types.ts';
 import { findVersion } from '../crd/versions.ts';
-import { isVouchedFor } from '../crd/voucher.ts';
+import { isVouchedFor, reportsMigration } from '../crd/voucher.ts';
 import { own } from '../util/json.ts';
 import { ROOT } from '../schema/path.ts';
+import type { MigrationMessage } from './messages/migration.ts';
 import { anyObject } from './shared/any-object.ts';
-import type { Rule } from './types.ts';
+import type { Observation, Rule } from './types.ts';
 
 export const storedVersionUnmigrated: Rule = {
   id: 'stored-version-unmigrated',
   kind: 'data',
   action: 'deny-if-used',
   *onUpdate({ before, after }, { retired }) {
+    const crd = before.metadata.name;
+    const landedLate = (version: string, message: MigrationMessage): Observation[] => {
+      const mark = own(retired, version);
+      if (!mark?.late?.length) return [];
+      const advice = { key: 'advise-migrate-late', crd, version } as const;
+      return [{ version, message, advice, ...unproven((written) => isLateWrite(mark, written)) }];
+    };
+    for (const { name } of before.spec.versions) {
+      if (!findVersion(after, name)) yield* landedLate(name, { key: 'drop-unproven' });
+    }
+
     const remaining = after.status?.storedVersions;
     // Published manifests carry an empty list, which means nothing.
     if (!remaining?.length || isVouchedFor(before)) return;
     for (const version of before.status?.storedVersions ?? []) {
       if (remaining.includes(version) || !findVersion(after, version)) continue;
-      const retirement = own(retired, version);
-      const isUnproven = (object: unknown): boolean =>
-        !isLater((object as KubeObject).metadata.resourceVersion, retirement?.watermark);
+      // Tokens stand for the message, so what differs between replicas goes in the advice.
+      const message = { key: 'trim-unproven' } as const;
+      // Kubernetes' migrator has written every object that it could see.
+      if (reportsMigration(before, after)) {
+        yield* landedLate(version, message);
+        continue;
+      }
+      const { cause = 'unknown', ...mark } = own(retired, version) ?? {};
+      const { watermark, seenAt, late }: Mark = mark;
+      const hasWatermark = watermark !== undefined && seenAt === undefined;
       yield {
         version,
-        // Tokens stand for the message, so what differs between replicas goes in the advice.
-        message: { key: 'trim-unproven' },
-        advice: {
-          key: 'advise-migrate-to-prove',
-          crd: before.metadata.name,
-          version,
-          cause: retirement?.cause ?? 'unknown',
-          hasWatermark: retirement?.watermark !== undefined,
-        },
-        silent: 'if-unused',
-        probe: { path: ROOT, harm: 'unproven', prepare: () => isUnproven },
+        message,
+        advice: late?.length
+          ? { key: 'advise-migrate-late', crd, version }
+          : { key: 'advise-migrate-to-prove', crd, version, cause, hasWatermark },
+        ...unproven((written) => !isProven(mark, written)),
       };
     }
   },
@@ -44,3 +57,10 @@ export const storedVersionUnmigrated: Rule = {
       probe: anyObject('maybe-stored'),
     })),
 };
+
+function unproven(
+  test: (resourceVersion: string | undefined) => boolean,
+): Pick<Observation, 'silent' | 'probe'> {
+  const isUnproven = (object: unknown): boolean => test((object as KubeObject).metadata.resourceVersion);
+  return { silent: 'if-unused', probe: { path: ROOT, harm: 'unproven', prepare: () => isUnproven } };
+}

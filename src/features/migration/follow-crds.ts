@@ -1,15 +1,24 @@
 import type { Cluster } from '../../cluster/cluster.ts';
-import { isLater, recordOf, recordOfUnedited, type StorageRecord } from '../../crd/storage-record.ts';
+import {
+  isLater,
+  recordOf,
+  recordOfUnedited,
+  type StorageRecord,
+  switchedBy,
+} from '../../crd/storage-record.ts';
 import type { Crd } from '../../crd/types.ts';
 import { crdPath } from '../../kube/paths.ts';
 import { backoff, retry } from '../../util/retry.ts';
+import { isSameState } from './revisions.ts';
 
 export interface CrdFollower {
-  /** The resourceVersion at which a CRD was last seen. */
-  seenAt: (uid: string) => string | undefined;
+  /** A CRD as it was last seen. */
+  lastSeen: (uid: string) => StorageRecord | undefined;
   /** States that follow each other closely may be shown as the last of them. */
-  changed: (uid: string, record: StorageRecord) => void;
-  deleted: (uid: string) => void;
+  changed: (uid: string, record: StorageRecord, switchedBy?: number) => void;
+  /** Also for a CRD that changed during a break in the watch: what was seen of it may be of a future that etcd has lost. */
+  forget: (uid: string) => void;
+  interrupted: () => void;
   /** Every change up to this resourceVersion has been shown. */
   reached: (resourceVersion: string) => void;
   failed: (error: unknown) => void;
@@ -24,18 +33,19 @@ export function followCrds({ client, crds, stopping: signal }: Cluster, follower
   const unread = new Map<string, { name: string }>();
   let position = '';
   let isReading = false;
+  let isInterrupted = false;
 
   async function readAll(): Promise<void> {
     for (const [uid, entry] of unread) {
       const crd = await client.find<Crd>(crdPath(entry.name), { signal });
       const newest = unread.get(uid);
-      if (newest && crd?.metadata.uid === uid) follower.changed(uid, recordOf(crd));
+      if (newest && crd?.metadata.uid === uid) follower.changed(uid, recordOf(crd), switchedBy(crd.metadata));
       unread.delete(uid);
       // It changed again meanwhile, so it goes to the back of the queue.
       if (newest && newest !== entry) unread.set(uid, newest);
     }
     isReading = false;
-    follower.reached(position);
+    if (!isInterrupted) follower.reached(position);
   }
 
   function delayAfter(error: unknown, failures: number): number {
@@ -46,8 +56,10 @@ export function followCrds({ client, crds, stopping: signal }: Cluster, follower
   crds.subscribe({
     changed(metadata) {
       const { name, uid = '', resourceVersion } = metadata;
-      const seenAt = follower.seenAt(uid);
-      if (seenAt === resourceVersion || isLater(seenAt, resourceVersion)) return;
+      const seen = follower.lastSeen(uid);
+      if (seen && isSameState(seen, metadata)) return;
+      if (isInterrupted) follower.forget(uid);
+      else if (isLater(seen?.resourceVersion, resourceVersion)) return;
       // Most CRDs are never edited, and then their schemas need not be read.
       const record = recordOfUnedited(metadata);
       if (record) follower.changed(uid, record);
@@ -55,10 +67,15 @@ export function followCrds({ client, crds, stopping: signal }: Cluster, follower
     },
     deleted({ uid }) {
       unread.delete(uid);
-      follower.deleted(uid);
+      follower.forget(uid);
+    },
+    interrupted() {
+      isInterrupted = true;
+      follower.interrupted();
     },
     reached(resourceVersion) {
       position = resourceVersion;
+      isInterrupted = false;
       if (isReading) return;
       isReading = true;
       // Only the guard's stop ends the retries.

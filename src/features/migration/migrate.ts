@@ -1,17 +1,16 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { LiveObjects } from '../../cluster/live-objects.ts';
+import { createRepair } from '../../crd/managed-fields.ts';
 import { objectName } from '../../crd/objects.ts';
-import { retiredVersions } from '../../crd/storage-record.ts';
+import { earlyTrim, possiblyStoredVersions, retiredVersions } from '../../crd/storage-record.ts';
 import type { Crd, KubeObject } from '../../crd/types.ts';
 import { listableVersion, storageVersion } from '../../crd/versions.ts';
 import { VOUCHER_ANNOTATION } from '../../crd/voucher.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import { crdPath } from '../../kube/paths.ts';
-import { reviewSelf } from '../../kube/self-review.ts';
 import type { Policy } from '../../policy/policy.ts';
 import { ruleAdvice } from '../../report/wording/rule-advice.ts';
 import { CouldNotLook, type ObjectSource } from '../../review/objects.ts';
-import { isDenied } from '../../review/verdict.ts';
+import { isDenied, type Verdict } from '../../review/verdict.ts';
 import { objectsUnlistable } from '../../rules/objects-unlistable.ts';
 import { concurrently } from '../../util/concurrently.ts';
 import { Limiter } from '../../util/limiter.ts';
@@ -19,8 +18,8 @@ import { count } from '../../util/text.ts';
 import { judgeRewrite } from './losses.ts';
 import type { MigrationResult } from './render.ts';
 import { createRewriter } from './rewrite.ts';
-import { type CrdReading, timeToSettle } from './settle.ts';
-import { assertUnchanged, MigrationRefused, removeVoucher, SpecChanged, trim } from './trim.ts';
+import { type CrdReading, Settler } from './settle.ts';
+import { assertUnchanged, confirmTrim, MigrationRefused, removeVoucher, SpecChanged, trim } from './trim.ts';
 
 export interface MigratorOptions {
   policy: Policy;
@@ -28,8 +27,10 @@ export interface MigratorOptions {
   /** Writes in flight, over all CRDs. */
   concurrency: number;
   onProgress: (text: string) => void;
-  /** Called when a CRD must wait for its storage version to settle. */
-  onWait: () => void;
+  /** Told why a CRD must wait. */
+  onWait: (why: string) => void;
+  /** Keeps a copy of the objects if the verdict allows a loss. If it throws, nothing is written. */
+  save: (verdict: Verdict) => Promise<MigrationResult['snapshot']>;
 }
 
 /** After a switch to a narrower version further rewrites would prune, so a pass keeps an eye on the CRD. */
@@ -43,8 +44,7 @@ const MAX_FAILURES = 100;
 export class Migrator {
   private readonly writes: Limiter;
   private readonly objects: ObjectSource;
-  /** Asked once: an earlier time only makes a wait likelier. */
-  private self: ReturnType<typeof reviewSelf> | undefined;
+  private readonly settler: Settler;
 
   constructor(
     private readonly client: KubeClient,
@@ -52,6 +52,7 @@ export class Migrator {
   ) {
     this.writes = new Limiter(options.concurrency);
     this.objects = new LiveObjects(client);
+    this.settler = new Settler(client, options.onWait);
   }
 
   /** Never throws: a failure is a result, so that one CRD does not stop the others. */
@@ -80,8 +81,8 @@ export class Migrator {
   }
 
   private async pass(crd: Crd, reading: CrdReading, result: MigrationResult): Promise<void> {
-    const { client, objects } = this;
-    const { dryRun, policy } = this.options;
+    const { client } = this;
+    const { dryRun } = this.options;
     const retired = retiredVersions(crd);
     const version = listableVersion(crd)?.name;
     result.storageVersion = storageVersion(crd)?.name;
@@ -91,18 +92,15 @@ export class Migrator {
       result.outcome = 'skipped';
       return;
     }
-    // With one version there is nothing to move. With more, a trim by hand may have left objects behind.
-    const repairOnly = crd.spec.versions.length === 1;
-    if (!repairOnly && !dryRun) await this.settle(crd, reading);
-    if (!repairOnly && (await this.hasObjects(crd, version))) {
-      result.verdict = await judgeRewrite(crd, version, {
-        client,
-        objects,
-        policy,
-        eachObject: (task) => this.eachObject(crd, version, task),
-      });
-      if (isDenied(result.verdict)) throw new MigrationRefused('a rewrite would lose data');
-    }
+    // A write erases what the schema hides, so objects that are surely in the storage version are left alone.
+    const repairOnly = possiblyStoredVersions(crd).length === 0;
+    const mustSettle = !repairOnly && !dryRun;
+    if (mustSettle) await this.settler.waitForSwitch(crd, reading);
+    // Checked first so that a refusal comes at once, and again for the writes that landed during the wait.
+    await this.check(crd, version, repairOnly, result);
+    if (mustSettle && (await this.settler.waitForWrites(crd, reading)))
+      await this.check(crd, version, repairOnly, result);
+    if (result.verdict && !dryRun) result.snapshot = await this.options.save(result.verdict);
 
     const rewrite = createRewriter(client, crd, { version, repairOnly, dryRun });
     await this.eachObject(crd, version, async (object) => {
@@ -119,31 +117,30 @@ export class Migrator {
       throw new MigrationRefused(`${count(result.failed, 'object')} could not be rewritten`);
 
     if (retired.length > 0 && !dryRun) result.warnings = await trim(client, crd);
+    else if (earlyTrim(crd) && !dryRun) await confirmTrim(client, crd);
     else await assertUnchanged(client, crd);
-    const isLeftOver = retired.length === 0 && crd.metadata.annotations?.[VOUCHER_ANNOTATION] !== undefined;
-    if (isLeftOver && !dryRun) await removeVoucher(client, crd);
+    if (retired.length === 0 && !dryRun && crd.metadata.annotations?.[VOUCHER_ANNOTATION])
+      await removeVoucher(client, crd);
     result.trimmed = retired;
     if (retired.length > 0 || result.repaired > 0) result.outcome = 'migrated';
   }
 
-  private async settle({ metadata }: Crd, reading: CrdReading): Promise<void> {
-    const { time } = await (this.self ??= reviewSelf(this.client));
-    const wait = timeToSettle(metadata, reading, time);
-    if (wait <= 0) return;
-    this.options.onWait();
-    await sleep(wait);
-  }
-
-  private async hasObjects(crd: Crd, version: string): Promise<boolean> {
-    for await (const { items } of this.objects.pages(crd, {
-      version,
-      metadataOnly: true,
-      firstFewMayDo: true,
-      signal: undefined,
-    })) {
-      if (items.length > 0) return true;
-    }
-    return false;
+  private async check(
+    crd: Crd,
+    through: string,
+    repairOnly: boolean,
+    result: MigrationResult,
+  ): Promise<void> {
+    const repair = createRepair(crd);
+    result.verdict = await judgeRewrite(crd, through, {
+      client: this.client,
+      objects: this.objects,
+      policy: this.options.policy,
+      isWritten: (metadata) => !repairOnly || repair(metadata) !== undefined,
+      eachObject: (task) => this.eachObject(crd, through, task),
+    });
+    if (result.verdict && isDenied(result.verdict))
+      throw new MigrationRefused('a rewrite would lose data, or could not be checked');
   }
 
   private async eachObject(

@@ -24,6 +24,8 @@ export interface MigrationResult {
   warnings: string[];
   /** What a rewrite would prune. */
   verdict?: Verdict;
+  /** The copy that was saved before a loss that was allowed. */
+  snapshot?: { id: string; file?: string; restore: string };
 }
 
 export function renderMigration(

@@ -4,6 +4,7 @@ import type { KubeClient, RequestOptions } from '../../kube/client.ts';
 import { KubeError } from '../../kube/errors.ts';
 import { METADATA_ONLY } from '../../kube/list.ts';
 import { objectPath } from '../../kube/paths.ts';
+import { describeRefusal } from '../../kube/refusal.ts';
 import { sameJson } from '../../util/json.ts';
 import { backoff, retry } from '../../util/retry.ts';
 
@@ -45,12 +46,8 @@ export function createRewriter(
       return repaired ? 'repaired' : 'rewritten';
     } catch (error) {
       if (!(error instanceof KubeError) || error.status === 0) throw error;
-      if (error.status === 401 || (error.status === 403 && error.message.includes('cannot patch resource'))) {
-        throw new Error(
-          `no permission to patch ${crd.metadata.name}; ask for get, list and patch in every namespace`,
-        );
-      }
-      if (isServerError(error)) return { failed: describeFailure(error) };
+      assertMayPatch(crd, error);
+      if (isServerError(error)) return { failed: describeRefusal(error) };
       // A 404 may also be about the namespace, so only a read shows that the object is gone.
       const fresh = await client
         .find<KubeObject>(path, { accept: METADATA_ONLY })
@@ -59,10 +56,18 @@ export function createRewriter(
       const wasRace = error.status === 409 || !sameJson(fresh.metadata.managedFields, metadata.managedFields);
       return wasRace && attempt < MAX_ATTEMPTS
         ? rewrite(fresh.metadata, attempt + 1)
-        : { failed: describeFailure(error) };
+        : { failed: describeRefusal(error) };
     }
   }
   return (listed) => rewrite(listed, 1);
+}
+
+/** A missing right would stop the write of every object. */
+export function assertMayPatch({ metadata }: Crd, { status, message }: KubeError): void {
+  if (status === 401 || (status === 403 && message.includes('cannot patch resource')))
+    throw new Error(
+      `no permission to patch ${metadata.name}; ask for get, list and patch in every namespace`,
+    );
 }
 
 function isServerError(error: unknown): boolean {
@@ -83,17 +88,4 @@ function patchFor({ managedFields }: ObjectMeta, repaired: ManagedFieldsEntry[] 
       { op: 'replace', path, value: repaired },
     ],
   };
-}
-
-/** The API server's message may quote the object, so only names are taken from it. */
-function describeFailure(error: KubeError): string {
-  const [, admission] = /((?:webhook|ValidatingAdmissionPolicy) ["'][\w.-]+["'])/.exec(error.message) ?? [];
-  if (admission)
-    return `${error.message.includes('failed calling') ? 'no answer from' : 'denied by'} ${admission}`;
-  if (error.message.includes('conversion webhook')) return 'the conversion webhook does not work';
-  if (error.status === 404) return 'its namespace no longer exists';
-  const { details } = error.details as { details?: { causes?: { field?: string }[] } };
-  const fields = new Set(details?.causes?.flatMap(({ field }) => (field && field !== '<nil>' ? field : [])));
-  if (fields.size > 0) return `invalid at ${[...fields].slice(0, 3).join(', ')}`;
-  return `the API server answered ${error.status}`;
 }

@@ -1,4 +1,5 @@
 import { replayCrd } from '../../cluster/replay-crd.ts';
+import { MIGRATE_MANAGER } from '../../crd/storage-record.ts';
 import type { Crd } from '../../crd/types.ts';
 import { storageVersion } from '../../crd/versions.ts';
 import { VOUCHER_ANNOTATION, voucherFor } from '../../crd/voucher.ts';
@@ -14,7 +15,7 @@ export class MigrationRefused extends Error {}
 /** The CRD's spec was edited, so what the pass has shown so far no longer counts. */
 export class SpecChanged extends Error {}
 
-const WRITE = { method: 'PATCH', query: { fieldManager: 'crd-guard' }, accept: METADATA_ONLY } as const;
+const WRITE = { method: 'PATCH', query: { fieldManager: MIGRATE_MANAGER }, accept: METADATA_ONLY } as const;
 
 /** Throws unless the CRD still has the spec that a pass began with. Gives its current resourceVersion. */
 export async function assertUnchanged(client: KubeClient, crd: Crd): Promise<string | undefined> {
@@ -56,6 +57,12 @@ export async function trim(client: KubeClient, crd: Crd): Promise<string[]> {
   } finally {
     await removeVoucher(client, crd);
   }
+}
+
+/** A guard doubts the writes that land after the last write of a CRD that was trimmed early. This one follows the pass. */
+export async function confirmTrim(client: KubeClient, crd: Crd): Promise<void> {
+  await retryOnConflict(async () => vouch(client, crd, await assertUnchanged(client, crd)));
+  await removeVoucher(client, crd);
 }
 
 /** Gives the resourceVersion to trim at. Without the right to annotate, the trim stands on a guard's own proof. */

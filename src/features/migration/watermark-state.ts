@@ -27,11 +27,14 @@ function isRecord(value: unknown): boolean {
 
 function isRetirement(value: unknown): boolean {
   if (!isObject(value)) return false;
-  const { since, cause, watermark } = value;
+  const { since, cause, watermark, seenAt, late = [] } = value;
   return (
     Number.isInteger(since) &&
     RETIREMENT_CAUSES.some((known) => known === cause) &&
-    (watermark === undefined || isResourceVersion(watermark))
+    (watermark === undefined || isResourceVersion(watermark)) &&
+    (seenAt === undefined || typeof seenAt === 'number') &&
+    Array.isArray(late) &&
+    late.every(isResourceVersion)
   );
 }
 

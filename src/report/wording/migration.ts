@@ -7,15 +7,20 @@ import type { Wording } from './wording.ts';
 const migrate = (crd: string): string => `\`crd-guard migrate ${shellWord(crd)}\``;
 
 const TRIALS: Record<ConversionTrial, string> = {
-  'dry-run': 'the conversion webhook drops it',
+  'dry-run': 'the conversion webhook drops or alters it',
   'cached-read': "is missing from the API server's cache of earlier conversions, which a write would store",
 };
 
 export const MIGRATION_WORDING: Wording<MigrationMessage> = {
   'stored-version-dropped': () => 'leaves spec.versions, so objects stored in it could no longer be read',
   'trim-unproven': () => 'leaves status.storedVersions while objects may still be stored in it',
+  'drop-unproven': () => 'leaves spec.versions while objects that landed after the trim may be stored in it',
+  'advise-migrate-late': ({ crd, version }) =>
+    `Migration is not proven for a write that began before the switch: it is stored in ${version}, however late it lands. Run ${migrate(crd)}, which waits for such writes and rewrites every object.`,
   'still-stored': () => 'is still in status.storedVersions, so an upgrade that drops it will be refused',
   'apply-will-fail': () => 'server-side apply will fail on objects whose managedFields name this version',
+  'applier-locked-out': () =>
+    'every server-side apply will fail on objects that a manager applies through this version',
   'apply-fails': ({ versions }) =>
     `server-side apply fails on objects whose managedFields name ${versions.length > 0 ? `${versions.join(' or ')}, which the CRD no longer has` : 'a version that is gone'}`,
   'apply-fails-once-dropped': () =>
@@ -23,6 +28,18 @@ export const MIGRATION_WORDING: Wording<MigrationMessage> = {
   'lost-in-rewrite': ({ loss, through }, word) => `${word(loss)} in a rewrite through ${through}`,
   'lost-in-conversion': ({ trial, affected, objects }) =>
     `${TRIALS[trial]}; set in ${count(affected, 'object')} (${objects.join(', ')})`,
+  'conversion-unserved': () =>
+    'is not served, so what the conversion webhook keeps of its objects cannot be checked',
+  'conversion-untried': ({ reason, objects }) =>
+    `the conversion could not be checked (${reason}) on ${objects.join(', ')}`,
+  'hidden-erased': () => 'is hidden by the schema but still in etcd, and a rewrite would erase it',
+  'advise-serve-to-check': ({ version }) => `Serve ${version} again, so that its objects can be checked.`,
+  'advise-allow-trial': ({ version }) =>
+    `The check is a dry run of an empty patch through ${version}. Let that pass, and run this again.`,
+  'advise-declare-hidden': () =>
+    'Declare the field again to keep or save its values. No snapshot can hold them while they are hidden.',
+  'advise-unserve-and-repair': ({ crd, version }) =>
+    `Set served: false on ${version} first, and run ${migrate(crd)}, which then repairs them.`,
   'advise-migrate': ({ crd }) => `Run ${migrate(crd)}.`,
   'advise-migrate-before-drop': ({ crd }) =>
     `Keep the version, make another the storage version, and run ${migrate(crd)} before you drop it.`,

@@ -7,12 +7,22 @@ export type ConversionTrial = 'dry-run' | 'cached-read';
 export type MigrationMessage =
   | { key: 'stored-version-dropped' }
   | { key: 'trim-unproven' }
+  | { key: 'drop-unproven' }
+  | { key: 'advise-migrate-late'; crd: string; version: string }
   | { key: 'still-stored' }
   | { key: 'apply-will-fail' }
+  | { key: 'applier-locked-out' }
   | { key: 'apply-fails'; versions: string[] }
   | { key: 'apply-fails-once-dropped' }
   | { key: 'lost-in-rewrite'; loss: LossMessage; through: string }
   | { key: 'lost-in-conversion'; trial: ConversionTrial; affected: number; objects: string[] }
+  | { key: 'conversion-unserved' }
+  | { key: 'conversion-untried'; reason: string; objects: string[] }
+  | { key: 'hidden-erased' }
+  | { key: 'advise-serve-to-check'; version: string }
+  | { key: 'advise-allow-trial'; version: string }
+  | { key: 'advise-declare-hidden' }
+  | { key: 'advise-unserve-and-repair'; crd: string; version: string }
   | { key: 'advise-migrate'; crd: string }
   | { key: 'advise-migrate-before-drop'; crd: string }
   | {

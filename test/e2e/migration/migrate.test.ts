@@ -17,6 +17,7 @@ import {
   startGuard,
 } from '../../harness/index.ts';
 import {
+  backdate,
   dropV1,
   editSpec,
   handTrim,
@@ -48,28 +49,13 @@ afterAll(async () => {
 
 const labels = { unguarded: 'yes' };
 const migrate = (crd: any, args: string[] = [], { kubeconfig }: { kubeconfig: string } = plane) =>
-  runCli(['migrate', crd.metadata.name, '--kubeconfig', kubeconfig, ...args]);
+  runCli(['migrate', crd.metadata.name, '--kubeconfig', kubeconfig, ...args], { cwd: plane.dir });
 const isObjectWrite = (method: string, url: string) => method === 'PATCH' && url.includes('/widgets/');
 
 async function switched(amount: number, options?: object) {
   const made = await widgets(plane, amount, options);
   await switchTo(plane, made.crd, 'v2');
   return made;
-}
-
-async function refuseWritesThroughV1(crd: any, name: string) {
-  const base = '/apis/admissionregistration.k8s.io/v1';
-  const metadata = { name: crd.spec.group };
-  const resourceRules = [
-    { apiGroups: [crd.spec.group], apiVersions: ['v1'], resources: ['*'], operations: ['UPDATE'] },
-  ];
-  const validations = [{ expression: `object.metadata.name != '${name}'` }];
-  const policy = { matchConstraints: { matchPolicy: 'Exact', resourceRules }, validations };
-  await ok(plane.api('POST', `${base}/validatingadmissionpolicies`, { metadata, spec: policy }));
-  const binding = { policyName: metadata.name, validationActions: ['Deny'] };
-  await ok(plane.api('POST', `${base}/validatingadmissionpolicybindings`, { metadata, spec: binding }));
-  const path = `/apis/${crd.spec.group}/v1/namespaces/default/widgets/${name}?dryRun=All`;
-  await eventually(async () => (await plane.api('PATCH', path, {})).status === 422);
 }
 
 describe.concurrent('migrate', () => {
@@ -111,11 +97,7 @@ describe.concurrent('migrate', () => {
   test('waits after a fresh switch, and not after an old one', async () => {
     const [fresh, { crd, names }] = await Promise.all([switched(1), switched(1)]);
     await watermarked(plane, crd);
-    const { managedFields } = (await ok(plane.api('GET', crdPath(crd)))).metadata;
-    // The API server ignores a change of the times alone.
-    for (const entry of managedFields)
-      Object.assign(entry, { manager: `old-${entry.manager}`, time: '2020-01-01T00:00:00Z' });
-    await ok(plane.api('PATCH', crdPath(crd), { metadata: { managedFields } }));
+    await backdate(plane, crd);
 
     expect(await migrate(fresh.crd)).toMatchObject({ code: 0, stderr: expect.stringContaining('Waiting') });
     expect(await migrate(crd)).toMatchObject({ code: 0, stderr: expect.not.stringContaining('Waiting') });
@@ -188,8 +170,11 @@ describe.concurrent('migrate', () => {
 
     await plane.kubectl(/kubectl (annotate .*)/.exec(stdout)![1]!.split(' '));
     expect((await migrate(crd, ['--dry-run', '--fail-on', 'warn'])).code).toBe(1);
-    expect((await migrate(crd)).code).toBe(0);
+    const allowed = await migrate(crd, ['-o', 'json']);
+    expect(allowed.code).toBe(0);
     expect((await plane.stored(crd, 'w1')).spec).toEqual({ size: 1 });
+    const { file, id } = JSON.parse(allowed.stdout).crds[0].snapshot;
+    expect(allowed.stderr).toContain(`crd-guard restore ${file ? '--file' : id}`);
   });
 
   test.each([
@@ -237,11 +222,7 @@ describe.concurrent('migrate', () => {
       await ok(plane.api('PATCH', objectPath(crd, 'w1'), { spec: { color: 'red' } }));
       await editSpec(plane, crd, (spec) => (spec.conversion = converter.conversion));
       await switchTo(plane, crd, 'v2');
-      if (isTrimmed) {
-        await ok(handTrim(plane, crd));
-        // One object that cannot be tried must not end the check of those after it.
-        await refuseWritesThroughV1(crd, 'w0');
-      }
+      if (isTrimmed) await ok(handTrim(plane, crd));
 
       expect(await migrate(crd, ['--concurrency', '1'])).toMatchObject({
         code: 1,
@@ -254,11 +235,12 @@ describe.concurrent('migrate', () => {
         stdout: expect.stringMatching(/\.spec\.colour.*cache/),
       });
       await touchSpec(plane, crd);
+      await backdate(plane, crd);
       expect((await migrate(crd)).code).toBe(0);
       expect((await plane.stored(crd, 'w1')).spec).toEqual({ size: 1, colour: 'red' });
-      // With every object in the storage version, the webhook is no longer needed.
+      // Without the webhook, nothing can be checked. That matters only if the trim was another tool's.
       converter.close();
-      expect((await migrate(crd)).code).toBe(0);
+      expect((await migrate(crd)).code).toBe(isTrimmed ? 1 : 0);
     },
   );
 

@@ -22,7 +22,8 @@ import {
 } from '../../harness/index.ts';
 
 export const SPEC = objectOf({ size: 'integer', color: 'string' });
-export const STATE = '/api/v1/namespaces/default/configmaps/crd-guard-watermarks';
+const stateIn = (namespace: string) => `/api/v1/namespaces/${namespace}/configmaps/crd-guard-watermarks`;
+export const STATE = stateIn('default');
 
 /** A CRD with v1 as its storage version and v2 beside it, and objects named w0, w1 and so on. */
 export async function widgets(
@@ -86,16 +87,40 @@ export const serverSideApply = (
     },
   );
 
-export const readState = async ({ api }: ControlPlane) =>
-  JSON.parse((await ok(api('GET', STATE))).data.state);
+export const readState = async ({ api }: ControlPlane, namespace = 'default') =>
+  JSON.parse((await ok(api('GET', stateIn(namespace)))).data.state);
 
 /** Waits until a guard has stored a watermark for the CRD's current generation. */
-export function watermarked(plane: ControlPlane, crd: any, version = 'v1') {
+export function watermarked(plane: ControlPlane, crd: any, version = 'v1', namespace = 'default') {
   return eventually(async () => {
     const { uid, generation } = (await ok(plane.api('GET', crdPath(crd)))).metadata;
-    const record = (await readState(plane))[uid];
+    const record = (await readState(plane, namespace))[uid];
     return record.generation === generation && (record.retired[version].watermark ?? false);
   });
+}
+
+/** Makes the CRD look as if nobody had written it for years, so that `migrate` has no write in flight to wait for. */
+export async function backdate({ api }: ControlPlane, crd: any) {
+  const { managedFields } = (await ok(api('GET', crdPath(crd)))).metadata;
+  // The API server ignores a change of the times alone.
+  for (const entry of managedFields)
+    Object.assign(entry, { manager: uniqueName('old'), time: '2020-01-01T00:00:00Z' });
+  await ok(api('PATCH', crdPath(crd), { metadata: { managedFields } }));
+}
+
+export async function refuseWritesThroughV1(plane: ControlPlane, crd: any, name: string) {
+  const base = '/apis/admissionregistration.k8s.io/v1';
+  const metadata = { name: crd.spec.group };
+  const resourceRules = [
+    { apiGroups: [crd.spec.group], apiVersions: ['v1'], resources: ['*'], operations: ['UPDATE'] },
+  ];
+  const validations = [{ expression: `object.metadata.name != '${name}'` }];
+  const policy = { matchConstraints: { matchPolicy: 'Exact', resourceRules }, validations };
+  await ok(plane.api('POST', `${base}/validatingadmissionpolicies`, { metadata, spec: policy }));
+  const binding = { policyName: metadata.name, validationActions: ['Deny'] };
+  await ok(plane.api('POST', `${base}/validatingadmissionpolicybindings`, { metadata, spec: binding }));
+  const path = `/apis/${crd.spec.group}/v1/namespaces/default/widgets/${name}?dryRun=All`;
+  await eventually(async () => (await plane.api('PATCH', path, {})).status === 422);
 }
 
 export type Intercept = (

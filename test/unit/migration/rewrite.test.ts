@@ -40,6 +40,15 @@ test.each([
   ['nothing in a reordered list', { l: [{ a: 1 }, { b: 1 }] }, { l: [{ b: 1 }, { a: 1 }] }, []],
   ['nothing in zero values', { a: 0, b: '', c: { d: false }, e: [] }, {}, []],
   ['nothing in a respelled value', { every: '60s' }, { every: '1m0s' }, []],
+  ['nothing in a respelled quantity', { a: '1.5Gi', b: 0.5, c: 2 }, { a: '1536Mi', b: '500m', c: '2' }, []],
+  ['nothing in a respelled time', { at: '2024-01-01T01:00:00+01:00' }, { at: '2024-01-01T00:00:00Z' }, []],
+  [
+    'an altered value',
+    { a: 'long text', b: 300, c: false },
+    { a: 'long', b: 44, c: true },
+    ['.spec.a', '.spec.b', '.spec.c'],
+  ],
+  ['a long integer that was rounded', { a: 9007199254740993n }, { a: 9007199254740992n }, ['.spec.a']],
 ])('a conversion loses %s', (_, before, after, expected) => {
   expect(lostPaths({ spec: before }, { spec: after })).toEqual(expected);
 });
