@@ -14,7 +14,7 @@ policy: {}
 # Empty means Fail in enforce mode and Ignore in audit mode. All other requests always go on.
 failurePolicy: ''
 
-# How long the API server waits for a verdict, from 1 to 30. Raise it for CRDs with very many objects.
+# How long the API server waits for a verdict, from 1 to 30. A longer check goes on, and a retry gets its verdict.
 timeoutSeconds: 10
 
 # Schema updates that go on while no replica answers, since the guard's own pods may be waiting for them.

@@ -74,7 +74,7 @@ subjects:
 {{- end -}}
 
 {{- define "crd-guard.stateNames" -}}
-["crd-guard-history", "crd-guard-pause", "crd-guard-problems", "crd-guard-releases", "crd-guard-schemas", "crd-guard-snapshots", "crd-guard-watermarks"]
+["crd-guard-evidence", "crd-guard-history", "crd-guard-pause", "crd-guard-problems", "crd-guard-releases", "crd-guard-schemas", "crd-guard-snapshots", "crd-guard-watermarks"]
 {{- end -}}
 
 {{/* Kubernetes' own API groups that have a dot, and so look like a CRD's. */}}
