@@ -1,6 +1,7 @@
+import { createOwnerCheck } from '../cluster/crd-owners.ts';
 import { LiveObjects } from '../cluster/live-objects.ts';
 import { selectCrds } from '../cluster/select-crds.ts';
-import type { Policy } from '../policy/policy.ts';
+import { type Policy, rulingFor } from '../policy/policy.ts';
 import { reportFindings } from '../report/report.ts';
 import type { Report } from '../report/types.ts';
 import { scanCrd, severity } from '../review/scan.ts';
@@ -28,11 +29,16 @@ export function scan(options: ScanOptions & FleetOptions): Promise<Report> {
 async function scanCluster({ client, progress }: Target, options: ScanOptions): Promise<Report> {
   const { names, policy, allObjects } = options;
   const objects = new LiveObjects(client, { allObjects });
+  const ownersFate = createOwnerCheck(client);
   const byCrd = new Map<string, Pick<Report, 'findings' | 'unfinished'>>();
   await concurrently(selectCrds(client, names), CRDS_AT_ONCE, async (crd) => {
-    const verdict = await scanCrd(crd, objects, policy);
+    const verdict = await scanCrd(crd, objects, policy, await ownersFate(crd));
+    const subject = { crd: crd.metadata.name, user: undefined, now: Date.now() };
     // Turning this rule off is how to accept that a CRD is out of reach.
-    const unfinished = unfinishedIn([verdict], ({ finding }) => finding.rule.id === objectsUnlistable.id);
+    const unfinished = unfinishedIn(
+      [verdict],
+      ({ finding }) => rulingFor(policy, { ...finding, rule: objectsUnlistable }, subject).action !== 'off',
+    );
     byCrd.set(crd.metadata.name, { findings: reportFindings(verdict), unfinished });
     progress.update(`${count(byCrd.size, 'CRD')} scanned`);
   });

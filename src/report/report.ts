@@ -20,6 +20,7 @@ export function reportFindings({ crd, judgements }: Verdict): ReportFinding[] {
         checked: evidence.checked,
         affected: evidence.affected,
         objects: evidence.objects,
+        names: evidence.names,
         couldNotLook: evidence.blind?.reason,
       },
     };

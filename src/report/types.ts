@@ -16,7 +16,14 @@ export interface ReportFinding {
   params: Record<string, unknown>;
   message: string;
   advice: string;
-  evidence?: { checked: number; affected: number; objects: string[]; couldNotLook?: string };
+  evidence?: {
+    checked: number;
+    affected: number;
+    objects: string[];
+    /** Who else is affected, such as the releases that hold those objects. */
+    names?: string[];
+    couldNotLook?: string;
+  };
 }
 
 export interface ReportCrd {
