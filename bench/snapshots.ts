@@ -38,7 +38,7 @@ export async function benchSnapshots(plane: ControlPlane, scale = 1) {
 
     const crd = await crdWithObjects(plane, objects);
     let saves = 0;
-    const file = () => join(plane.dir, `${saves}.snapshot`);
+    const file = () => join(plane.dir, `${objects}-${saves}.snapshot`);
     const save = () => {
       saves++;
       return cli('snapshot', 'save', crd.metadata.name, '--file', file());
