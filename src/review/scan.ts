@@ -2,6 +2,7 @@ import type { Crd } from '../crd/types.ts';
 import { listableVersion } from '../crd/versions.ts';
 import type { Policy } from '../policy/policy.ts';
 import { type OwnersFate, pendingDeletion } from '../rules/deletion-pending.ts';
+import { fieldsHidden, hiddenAt } from '../rules/fields-hidden.ts';
 import type { Message } from '../rules/messages/index.ts';
 import { objectsUnlistable } from '../rules/objects-unlistable.ts';
 import type { BlindCause, ObjectPage, ObjectSource } from './objects.ts';
@@ -44,16 +45,23 @@ export async function scanCrd(
   const unlistable = blind.some(({ finding }) => finding.version === main)
     ? blind.filter(({ finding }) => finding.version === main)
     : blind;
+  // Rare, so it is worth a second pass to name the objects of each path.
+  const hidden = verdict.judgements.find(({ finding }) => finding.rule.id === fieldsHidden.id);
+  const byPath = await reviewChange(
+    { type: 'none', before: crd, extraFindings: hiddenAt(crd, hidden?.evidence?.names ?? []) },
+    { policy, objects: source },
+  );
   const judgements = [
     ...unlistable.map((one) => ({
       ...one,
       finding: { ...one.finding, advice: adviceFor(crd, one.evidence?.blind?.kind) },
     })),
     ...verdict.judgements
-      .filter((one) => !isUnlistable(one))
+      .filter((one) => !isUnlistable(one) && one !== hidden)
       .map((one) => ({ ...one, finding: { ...one.finding, ...one.finding.afterProbe?.() } })),
+    ...byPath.judgements,
   ];
-  return { crd, judgements };
+  return { crd, judgements, examined: verdict.examined };
 }
 
 function adviceFor({ metadata }: Crd, cause: BlindCause | undefined): Message | undefined {
@@ -79,16 +87,11 @@ async function peek(crd: Crd, version: string | undefined, source: ObjectSource)
     () => false,
   );
   async function* resume(): AsyncGenerator<ObjectPage> {
-    for (let page = await first; !page.done;) {
-      // The API server prepares the next page while this one is checked. Its failure is thrown when it is due.
-      const next = pages.next();
-      next.catch(() => {});
-      yield page.value;
-      page = await next;
-    }
+    for (let page = await first; !page.done; page = await pages.next()) yield page.value;
   }
   return {
     objects: {
+      allObjects: source.allObjects,
       kubernetesMinor: () => source.kubernetesMinor(),
       pages: (_, wanted) =>
         wanted.version === version || !hasObjects ? resume() : source.pages(crd, wanted),
