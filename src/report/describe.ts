@@ -10,6 +10,7 @@ import { ruleAdvice } from './wording/rule-advice.ts';
 const MAX_SUMMARY = 240;
 const MAX_PATH = 240;
 const MAX_NAMES = 320;
+const MAX_OTHER_NAMES = 6;
 
 /** `field-removed v1 .spec.size` */
 function describePlace({ rule, version, path }: Finding): string {
@@ -45,6 +46,8 @@ function describeEvidence(evidence: Evidence, { harm, stopsEarly }: Probe): stri
       `${verb} ${affected} of ${count(checked, 'object')}${affected > 0 ? names(evidence, affected) : ' checked'}`,
     );
   }
+  if (evidence.names?.length)
+    parts.push(clip(evidence.names.slice(0, MAX_OTHER_NAMES).join(', '), MAX_NAMES));
   if (undecided > 0) parts.push(`not evaluated on ${undecided}`);
   if (blind)
     parts.push(`could not look at the rest${total === undefined ? '' : ` of ${total}`} (${blind.reason})`);

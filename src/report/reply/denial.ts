@@ -60,8 +60,14 @@ export function denialMessage(verdicts: Verdict[], context: DenialContext = {}):
     );
   }
   const commands = denied.flatMap((verdict) => allowCommand(verdict) ?? []).slice(0, MAX_COMMANDS);
+  const strands = all.some(({ finding }) => finding.rule.id === 'objects-stranded');
   if (commands.length > 0)
-    lines.push('To go ahead anyway, once:', ...commands.map((command) => `  ${command}`));
+    lines.push(
+      strands
+        ? 'Only if the objects can never be deleted, as they then stay in etcd:'
+        : 'To go ahead anyway, once:',
+      ...commands.map((command) => `  ${command}`),
+    );
   if (waits.length === 0) lines.push(...exceptionAdvice(denied, context.user, context.fieldManager));
   lines.push(...denied.flatMap(({ notes = [] }) => notes).slice(0, MAX_NOTES));
   return [...lines, ...(context.waysOut ?? [])].join('\n');
