@@ -41,6 +41,8 @@ export class KubeClient {
     private readonly transport: Transport,
     /** The pod's namespace, or the context's. */
     readonly namespace: string,
+    /** The last token that the kubeconfig's plugin gave, so that helm need not ask the user again. */
+    readonly issuedToken: () => string | undefined = () => undefined,
   ) {}
 
   /** The same connection, with headers added to each request. */

@@ -1,7 +1,7 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { isIPv6 } from 'node:net';
 import { KubeClient } from './client.ts';
-import { loadCredentials } from './credentials.ts';
+import { type Credentials, loadCredentials } from './credentials.ts';
 import { type ClusterEntry, type Kubeconfig, readKubeconfig, type UserEntry } from './kubeconfig.ts';
 import type { Environment } from './proxy.ts';
 import { createTransport } from './transport.ts';
@@ -63,6 +63,11 @@ function clientFor(
   namespace: string | undefined,
   environment: Environment,
 ): KubeClient {
-  const transport = createTransport(cluster.server, () => loadCredentials(cluster, user, environment));
-  return new KubeClient(transport, namespace || 'default');
+  let last: Credentials | undefined;
+  const load = async (): Promise<Credentials> => (last = await loadCredentials(cluster, user, environment));
+  return new KubeClient(
+    createTransport(cluster.server, load),
+    namespace || 'default',
+    () => last?.issuedToken,
+  );
 }

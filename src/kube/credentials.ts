@@ -12,6 +12,8 @@ export interface Credentials {
   options: RequestOptions;
   /** When to ask again, in milliseconds since the epoch. */
   renewAt: number;
+  /** Set when a plugin gave a token. */
+  issuedToken?: string;
 }
 
 /** A token or certificate in a file may be rotated. */
@@ -66,7 +68,7 @@ export async function loadCredentials(
   const renewAt = issued
     ? Date.parse(issued.expirationTimestamp ?? '') || Infinity
     : Date.now() + FILE_LIFE_MS;
-  return { options, renewAt };
+  return { options, renewAt, issuedToken: issued?.token };
 }
 
 async function tokenOf({

@@ -10,6 +10,8 @@ export interface HelmChoice {
   namespace?: string;
   kubeconfig?: string;
   context?: string;
+  /** With a token, helm does not run the kubeconfig's plugin, whose prompt nobody would see. */
+  token?: string;
 }
 
 /** Helm ran, and refused. */
@@ -25,7 +27,7 @@ export class Helm {
 
   /** Returns what it printed. No operand is ever read as a flag. */
   async run(command: string[], operands: string[], input?: string): Promise<string> {
-    const { helm: program, environment, namespace, kubeconfig, context } = this.choice;
+    const { helm: program, environment, namespace, kubeconfig, context, token } = this.choice;
     const flags = Object.entries({ namespace, kubeconfig, 'kube-context': context })
       .filter(([, value]) => value !== undefined)
       .map(([name, value]) => `--${name}=${value}`);
@@ -35,7 +37,10 @@ export class Helm {
     );
     const args = [...command, ...flags, '--', ...operands];
     const release = await processes.acquire(undefined);
-    const running = promisify(execFile)(program, args, { env, maxBuffer: MAX_FILE_BYTES });
+    const running = promisify(execFile)(program, args, {
+      env: { ...env, HELM_KUBETOKEN: token },
+      maxBuffer: MAX_FILE_BYTES,
+    });
     // Helm may exit without reading its input.
     running.child.stdin?.on('error', () => {}).end(input);
     try {

@@ -10,7 +10,8 @@ import { withScratch } from './scratch.ts';
 import { buildDependencies, explainChartError } from './template.ts';
 
 /** Where new CRDs are, and how to render them if that is a chart. */
-export interface ProposalSource extends HelmFlags, Omit<HelmChoice, 'context'>, Pick<ChartRequest, 'reuse'> {
+export interface ProposalSource
+  extends HelmFlags, Omit<HelmChoice, 'context' | 'token'>, Pick<ChartRequest, 'reuse'> {
   location: string;
   release?: string;
 }
@@ -63,7 +64,7 @@ async function propose(
   const { client, context, progress } = target;
   progress.update(`Rendering ${location}`);
   const namespace = source.namespace ?? (environment['HELM_NAMESPACE'] || client.namespace);
-  const helm = new Helm({ ...source, namespace, context });
+  const helm = new Helm({ ...source, namespace, context, token: client.issuedToken() });
   const onNote = (text: string): void => progress.note(text);
   const request = { helm, client, chart, release, namespace, chartFlags, valueFlags, reuse, onNote };
   const proposal = await proposeChart(request).catch((error: Error) => {

@@ -11,8 +11,10 @@ import {
   runCli,
   startControlPlane,
   succeed,
+  tool,
   uniqueName,
 } from '../harness/index.ts';
+import { crdReleases, writeChart } from '../helm/charts.ts';
 
 const V1 = 'client.authentication.k8s.io/v1';
 const PLUGIN = `#!/bin/sh
@@ -127,6 +129,21 @@ test('a plugin is told what kubectl tells it', async () => {
     stderr: 'Open the login page\n',
   });
   expect(JSON.parse(readFileSync(info, 'utf8'))).toEqual(expected);
+});
+
+test.concurrent.for([3, 4] as const)('Helm %i does not run the plugin again', async (major) => {
+  // This plugin works only once, like a login that nobody is there to repeat.
+  const args = [
+    '-c',
+    'mkdir "$0" && exec "$1" "$2"',
+    join(plane.dir, uniqueName('ran')),
+    join(plane.dir, 'bin/login'),
+    token,
+  ];
+  const file = write(withUser({ exec: plugin({ command: 'sh', args }) }));
+  const chart = writeChart(plane.dir, { version: '1.0.0', files: { 'crds/a.yaml': crdReleases().newer } });
+  const flags = ['--release=shop', '--kubeconfig', file, '--helm', await tool(`helm${major}`)];
+  expect(await runCli(['check', chart, ...flags], { env: { HOME: plane.dir } })).toMatchObject({ code: 0 });
 });
 
 test('a context with no user still trusts its CA', async () => {
