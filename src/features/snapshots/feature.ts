@@ -1,6 +1,7 @@
 import { Counter, Gauge } from 'prom-client';
 import { crdReference } from '../../admission/announcement.ts';
 import type { Feature, GuardContext } from '../../admission/feature.ts';
+import { SchemaLag } from '../../cluster/schema-lag.ts';
 import { createProbeTools } from '../../review/probe-tools.ts';
 import { isDenied, type Verdict, wouldDeny } from '../../review/verdict.ts';
 import type { ProbeTools, Rule } from '../../rules/types.ts';
@@ -82,10 +83,10 @@ export function snapshots(context: GuardContext, settings: SnapshotSettings): Fe
   const onError = (error: unknown): void => context.onStateError('snapshots', error);
   const writer = new SecretWriter(client, namespace, onError, limits);
   const clock = new Clock(client);
-  const saver = new Saver(client, writer, clock, {
+  const saver = new Saver({ client, clock, lag: new SchemaLag(cluster.crds) }, writer, {
     onError,
     onLateOutcome(subject, outcome) {
-      if (subject.fate !== 'goes-ahead') countFailure(subject, outcome.failure);
+      countFailure(subject, outcome.failure);
       announceOutcome(subject, outcome, []);
     },
     onAftermath(subject, id, aftermath) {
@@ -107,8 +108,8 @@ export function snapshots(context: GuardContext, settings: SnapshotSettings): Fe
 
   async function saveFor(verdict: Verdict, subject: Subject, deadline: AbortSignal): Promise<Verdict> {
     const outcome = await saver.save(subject, deadline);
-    const isStillSaving = outcome.progress !== undefined && subject.fate !== 'goes-ahead';
-    if (!isStillSaving) countFailure(subject, outcome.failure ?? outcome.unwatched);
+    // What is still being saved may yet turn out whole.
+    if (outcome.progress === undefined) countFailure(subject, outcome.failure ?? outcome.unwatched);
     if (subject.fate === 'waits' && outcome.failure) return heldBack(verdict, subject, outcome);
     // A change that harms no object is given no word about its CRD being kept, or a watch that failed.
     const isHarmless = !subject.collector || (subject.clearedAt !== undefined && !outcome.hasObjects);

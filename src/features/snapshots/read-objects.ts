@@ -1,3 +1,5 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { SchemaLag } from '../../cluster/schema-lag.ts';
 import { objectName } from '../../crd/objects.ts';
 import type { Crd, CrdVersion, KubeObject } from '../../crd/types.ts';
 import { versionSlot } from '../../crd/update.ts';
@@ -36,6 +38,16 @@ export function versionsToRead(crd: Crd): string[] {
 export function fuller(a: KubeObject, b: KubeObject): KubeObject {
   const size = (object: KubeObject): number => stringifyExact({ ...object, apiVersion: '' }).length;
   return size(b) > size(a) ? b : a;
+}
+
+/** For a moment after a CRD has changed, a list is still pruned by the schema that it had before. */
+export async function waitForSchema(
+  crd: Crd,
+  lag: SchemaLag,
+  signal: AbortSignal | undefined,
+): Promise<void> {
+  const waitMs = lag.servedAt(crd) - Date.now();
+  if (waitMs > 0) await sleep(waitMs, undefined, { signal });
 }
 
 export interface ReadOptions {

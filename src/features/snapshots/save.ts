@@ -1,8 +1,9 @@
 import { randomBytes } from 'node:crypto';
+import { SchemaLag } from '../../cluster/schema-lag.ts';
 import type { Crd, KubeObject } from '../../crd/types.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import { clip } from '../../util/text.ts';
-import { readObjects } from './read-objects.ts';
+import { readObjects, waitForSchema } from './read-objects.ts';
 import type { Cause, Origin, SnapshotInfo, SnapshotTarget } from './types.ts';
 
 export interface SaveOptions {
@@ -23,6 +24,7 @@ export function saveCrd(
   { user, cause, after, onProgress, signal }: SaveOptions,
 ): Promise<SnapshotInfo> {
   async function* batches(): AsyncGenerator<KubeObject[]> {
+    await waitForSchema(crd, new SchemaLag(), signal);
     let read = 0;
     for await (const { items } of readObjects(client, crd, { signal })) {
       yield items;

@@ -17,6 +17,8 @@ type Plan = Pick<Subject, 'definitions' | 'cause' | 'clearedAt' | 'keepsCrd' | '
   keyParts: unknown;
 };
 
+const MANY_OBJECTS = 5000;
+
 /** Undefined when there is nothing to save or to watch. Its fate is `waits` wherever a token lets harm through. */
 export function subjectOf(
   verdict: Verdict,
@@ -61,7 +63,7 @@ function planDeletion({ crd, examined = [] }: Verdict, isImminent: boolean): Pla
     definitions: { crd },
     cause: 'delete',
     keyParts: 'delete',
-    collector: (around) => Promise.resolve(new DeletionCollector(crd, around)),
+    collector: (around) => Promise.resolve(new DeletionCollector(crd, around, { isEmpty })),
   };
 }
 
@@ -87,14 +89,17 @@ function planUpdate(
 
   const findingsOf = (list: Examined[]): Finding[] => list.map(({ finding }) => finding);
   const revisions = cleared.map(({ evidence }) => BigInt(evidence?.resourceVersion ?? 0));
-  const collector: Subject['collector'] = async (around) => {
+  const collector: Subject['collector'] = async (around, { fate }) => {
     const tests = await updateTests(crd, after, tools(), {
       harmful: findingsOf(harmful),
       racing: findingsOf(harmful.filter(mayRace)),
       cleared: findingsOf(cleared),
       isHidden: harmful.some(({ evidence }) => evidence?.blind?.kind === 'not-served'),
     });
-    return new UpdateCollector(crd, around, tests);
+    const isMany = ({ evidence }: Examined): boolean =>
+      evidence?.blind?.kind === 'timeout' || (evidence?.checked ?? 0) > MANY_OBJECTS;
+    const mayBeOvertaken = isImminent && fate === 'goes-ahead' && harmful.some(isMany);
+    return new UpdateCollector(crd, around, { isEmpty: harmful.length === 0, mayBeOvertaken }, tests);
   };
   const places = risks.map(({ finding: { rule, version, path } }) => `${rule.id} ${version} ${path}`);
   return {

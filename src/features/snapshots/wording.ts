@@ -20,7 +20,8 @@ export function outcomeNotes({ fate }: Subject, outcome: Outcome, namespace: str
   if (!id) return failure ? [`no snapshot was saved: ${failure.reason}`] : notes;
   const restore = `To restore it: ${restoreCommand(id, namespace)}`;
   if (!failure) return [`saved snapshot ${id}. ${restore}`, ...notes];
-  if (fate === 'denied' && progress !== undefined) return [`snapshot ${id} is still being saved. ${restore}`];
+  if (progress !== undefined)
+    return [`snapshot ${id} is partial so far; an Event will say how it ends. ${restore}`];
   return [`snapshot ${id} is partial: ${failure.reason}. ${restore}`];
 }
 

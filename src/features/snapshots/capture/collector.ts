@@ -1,7 +1,8 @@
+import type { SchemaLag } from '../../../cluster/schema-lag.ts';
 import type { Crd, KubeObject } from '../../../crd/types.ts';
 import type { KubeClient } from '../../../kube/client.ts';
 import { collectionPath } from '../../../kube/paths.ts';
-import { readObjects, versionsToRead } from '../read-objects.ts';
+import { readObjects, versionsToRead, waitForSchema } from '../read-objects.ts';
 import type { Clock } from './clock.ts';
 import { revisionOf, type Write, Writes } from './writes.ts';
 
@@ -11,7 +12,16 @@ const QUIET_MS = 25;
 export interface Surroundings {
   client: KubeClient;
   clock: Clock;
+  lag: SchemaLag;
   signal: AbortSignal;
+}
+
+/** What the review has learnt of the objects. */
+export interface Hints {
+  /** There are none, or none that is harmed. */
+  isEmpty?: boolean;
+  /** There are so many that the change may be made before all are read. */
+  mayBeOvertaken?: boolean;
 }
 
 /** Finds the objects that one change puts at risk: those that there are, and then the writes that race it. */
@@ -26,16 +36,24 @@ export abstract class Collector {
   startedAt = 0n;
   /** How many objects were listed so far. */
   listed = 0;
+  /** When all objects were asked for in one request, which goes on by the old schema after a change. */
+  askedForAllAt = Infinity;
+  /** Of the collection, in the version that new writes are stored in. */
+  protected readonly path: string;
 
   constructor(
     protected readonly crd: Crd,
     protected readonly around: Surroundings,
-  ) {}
+    protected readonly hints: Hints,
+  ) {
+    this.path = collectionPath(crd, versionsToRead(crd)[0] ?? '');
+  }
 
   /** What must be saved before the reply. With `known`, only what is newer than that revision. */
   async *collect(known: bigint | undefined): AsyncGenerator<KubeObject[]> {
+    if (!this.hints.isEmpty) await waitForSchema(this.crd, this.around.lag, this.around.signal);
     // Asked before any list, since it starts the cache that must hold every write after that list.
-    const earliest = await this.ifWatchable(Writes.earliest(...this.target(), this.around.signal));
+    const earliest = await this.earliest();
     if (known === undefined || earliest === undefined || earliest > known) {
       return yield* this.collectAfresh(known ?? 0n, earliest);
     }
@@ -51,7 +69,7 @@ export abstract class Collector {
    * be replayed.
    */
   async resume(cleared: bigint): Promise<boolean> {
-    const earliest = await this.ifWatchable(Writes.earliest(...this.target(), this.around.signal));
+    const earliest = await this.earliest();
     if (earliest === undefined) return true;
     if (earliest > cleared) return false;
     this.upTo = this.startedAt = cleared;
@@ -61,7 +79,9 @@ export abstract class Collector {
 
   async watch(from: bigint): Promise<void> {
     this.writes?.close();
-    this.writes = await this.ifWatchable(Writes.open(...this.target(), from, this.around.signal));
+    this.writes = await this.ifWatchable(
+      Writes.open(this.around.client, this.path, from, this.around.signal),
+    );
   }
 
   /** The object of a write, if it is to be saved. Sees each write once, in order. */
@@ -94,8 +114,8 @@ export abstract class Collector {
     return known === 0n || revisionOf(object) > known;
   }
 
-  private target(): [KubeClient, string] {
-    return [this.around.client, collectionPath(this.crd, versionsToRead(this.crd)[0] ?? '')];
+  private earliest(): Promise<bigint | undefined> {
+    return this.ifWatchable(Writes.earliest(this.around.client, this.path, this.around.signal));
   }
 
   /** What can be listed is worth saving even where nothing can be watched. */

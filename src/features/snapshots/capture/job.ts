@@ -11,6 +11,9 @@ import { findEarlier, isOvergrown } from './earlier.ts';
 import { failureOf, notListed, notWatched, TIME_RAN_OUT } from './failure.ts';
 import type { Failure, Outcome, Subject } from './subject.ts';
 
+/** Enough for the API server to have taken a request up. */
+const HEAD_START_MS = 100;
+
 /** Saves for one request: into a new snapshot, or into that of an earlier try. */
 export class Job {
   collector: Collector | undefined;
@@ -20,7 +23,8 @@ export class Job {
   hasTurn = false;
   /** What a new snapshot will be called. A reply that cannot wait names it before it exists. */
   private readonly planned: Origin;
-  private isLate = false;
+  /** When a reply was sent that could not wait for it. */
+  private lateAt: number | undefined;
   private hasObjects = false;
   /** A retry may build only on a snapshot that lacks nothing. */
   private isWhole = true;
@@ -49,7 +53,7 @@ export class Job {
 
   /** The reply is sent now, and the work goes on. */
   goLate(fate: Subject['fate']): Outcome {
-    this.isLate = true;
+    this.lateAt ??= Date.now();
     const isNamed = fate !== 'waits' && this.subject.clearedAt === undefined;
     const id = isNamed ? (this.origin ?? this.planned).id : undefined;
     return { id, failure: TIME_RAN_OUT, progress: this.collector?.listed ?? 0 };
@@ -77,7 +81,7 @@ export class Job {
   private async save(): Promise<void> {
     const { subject, writer } = this;
     const { clearedAt, keepsCrd, fate } = subject;
-    const collector = (this.collector = await subject.collector?.(this.around));
+    const collector = (this.collector = await subject.collector?.(this.around, subject));
     const isWatching = clearedAt !== undefined && (await collector?.resume(clearedAt));
     if (isWatching && !keepsCrd) return;
 
@@ -92,7 +96,7 @@ export class Job {
 
     const first = await batches.next();
     this.hasObjects = !first.done;
-    const isPromised = this.isLate && clearedAt === undefined;
+    const isPromised = this.lateAt !== undefined && clearedAt === undefined;
     if (!first.done || this.failure || (!earlier && (keepsCrd || isPromised))) {
       const cause = clearedAt !== undefined && !first.done ? 'race' : subject.cause;
       await this.write(resumed(first, batches), cause);
@@ -102,9 +106,16 @@ export class Job {
     }
   }
 
+  /** Once an update is made, each new request shows the objects through the new schema. */
+  private async isOvertaken(): Promise<boolean> {
+    if (this.lateAt === undefined || !this.subject.definitions.after) return false;
+    const hadHeadStart = (this.collector?.askedForAllAt ?? Infinity) + HEAD_START_MS < this.lateAt;
+    return !hadHeadStart && (await this.changeSoFar()) === 'made';
+  }
+
   private racingSince(): number | undefined {
     const { fate, isImminent } = this.subject;
-    const isHeldBack = fate === 'denied' || (fate === 'waits' && this.isLate);
+    const isHeldBack = fate === 'denied' || (fate === 'waits' && this.lateAt !== undefined);
     return isImminent && !isHeldBack && this.collector?.writes ? Date.now() : undefined;
   }
 
@@ -121,8 +132,7 @@ export class Job {
     };
     try {
       for await (const batch of source) {
-        // Once an update is made, a list shows the objects through the new schema.
-        if (this.isLate && definitions.after && (await this.changeSoFar()) === 'made') {
+        if (await this.isOvertaken()) {
           this.failure = TIME_RAN_OUT;
           return;
         }
@@ -130,7 +140,8 @@ export class Job {
         if (objects.length > 0) yield objects;
       }
       // The CRD went before its recent past could be read.
-      if (this.isLate && fate === 'goes-ahead' && this.collector?.watchFailure) this.failure = TIME_RAN_OUT;
+      if (this.lateAt !== undefined && fate === 'goes-ahead' && this.collector?.watchFailure)
+        this.failure = TIME_RAN_OUT;
     } catch (error) {
       // An earlier deletion has just ended.
       if (hasStatus(error, 404) && definitions.crd.metadata.deletionTimestamp) return;

@@ -1,8 +1,9 @@
-import type { KubeClient } from '../../../kube/client.ts';
-import { unlessAborted } from '../../../util/abort.ts';
+import { randomUUID } from 'node:crypto';
+import { endsInTime, Jobs } from '../../../util/jobs.ts';
 import { Limiter } from '../../../util/limiter.ts';
+import { waitUntil } from '../../../util/retry.ts';
 import type { SecretWriter } from '../storage/secret-writer.ts';
-import type { Clock } from './clock.ts';
+import type { Surroundings } from './collector.ts';
 import { claimWhile } from './earlier.ts';
 import { TIME_RAN_OUT } from './failure.ts';
 import { Job } from './job.ts';
@@ -17,6 +18,12 @@ const STOP_GRACE_MS = 3000;
 /** How long a denied deletion that did not fit is not tried again. */
 const NO_ROOM_MS = 10 * 60_000;
 
+interface Save {
+  job: Job;
+  done: Promise<Outcome>;
+  life: string;
+}
+
 export interface Listener {
   /** Saving that went on after the reply has ended. */
   onLateOutcome: (subject: Subject, outcome: Outcome) => void;
@@ -27,14 +34,15 @@ export interface Listener {
 /** Runs the saves of one replica: one at a time for each change, and for longer than a request lasts. */
 export class Saver {
   private readonly places = new Limiter(MAX_SAVES);
-  private readonly saving = new Map<string, { job: Job; done: Promise<unknown> }>();
+  /** By the change, until its objects are saved. */
+  private readonly saves = new Jobs<Save>(JOB_LIMIT_MS);
+  /** One for each request, until its watch has ended too. */
+  private readonly lives = new Jobs<AbortSignal>(JOB_LIMIT_MS);
   private readonly unfit = new Map<string, Outcome>();
-  private readonly lives = new Map<Promise<void>, AbortController>();
 
   constructor(
-    private readonly client: KubeClient,
+    private readonly around: Omit<Surroundings, 'signal'>,
     private readonly writer: SecretWriter,
-    private readonly clock: Clock,
     private readonly listener: Listener,
   ) {}
 
@@ -43,44 +51,32 @@ export class Saver {
     const { key, fate } = subject;
     const unfit = this.unfit.get(key);
     if (unfit && fate === 'denied') return unfit;
-    for (let earlier; (earlier = this.saving.get(key));) {
-      const hasEnded = await unlessAborted(earlier.done, deadline).then(
-        () => true,
-        () => false,
-      );
-      if (!hasEnded) return earlier.job.goLate(fate);
+    // A request that finds a save under way waits for it, and then adds what is new.
+    let save: Save;
+    while ((save = this.saves.join(key, () => this.start(subject))).job.subject !== subject) {
+      if (!(await endsInTime(save.done, deadline))) return save.job.goLate(fate);
     }
-
-    const ender = new AbortController();
-    const job = new Job(subject, this.writer, {
-      client: this.client,
-      clock: this.clock,
-      signal: ender.signal,
-    });
-    const done = this.run(job, ender.signal).finally(() => this.saving.delete(key));
-    this.saving.set(key, { job, done });
-    const inTime = await unlessAborted(done, deadline).catch(() => undefined);
-    const outcome = inTime ?? job.goLate(fate);
-
-    const timer = setTimeout(() => ender.abort(), JOB_LIMIT_MS).unref();
-    const life = this.goOn(job, done, inTime)
+    const isInTime = await endsInTime(save.done, deadline);
+    const outcome = isInTime ? await save.done : save.job.goLate(fate);
+    void this.goOn(save, isInTime)
       .catch(this.listener.onError)
-      .finally(() => {
-        clearTimeout(timer);
-        job.collector?.writes?.close();
-        this.lives.delete(life);
-      });
-    this.lives.set(life, ender);
+      .finally(() => this.lives.end(save.life));
     return outcome;
   }
 
   /** Gives the watches of changes under way a moment to end, and then ends all work. */
   async stop(): Promise<void> {
-    const timer = setTimeout(() => this.lives.forEach((ender) => ender.abort()), STOP_GRACE_MS);
-    await unlessAborted(Promise.all(this.lives.keys()), AbortSignal.timeout(2 * STOP_GRACE_MS)).catch(
-      () => {},
-    );
-    clearTimeout(timer);
+    await waitUntil(() => this.lives.all().length === 0, { everyMs: 50, forMs: STOP_GRACE_MS });
+    this.lives.endAll();
+  }
+
+  private start(subject: Subject): Save {
+    const life = randomUUID();
+    const signal = this.lives.join(life, (ending) => ending);
+    const job = new Job(subject, this.writer, { ...this.around, signal });
+    const done = this.run(job, signal).finally(() => this.saves.end(subject.key, save));
+    const save: Save = { job, done, life };
+    return save;
   }
 
   private async run(job: Job, signal: AbortSignal): Promise<Outcome> {
@@ -98,16 +94,16 @@ export class Saver {
   }
 
   /** What follows the reply. */
-  private async goOn(job: Job, done: Promise<Outcome>, inTime: Outcome | undefined): Promise<void> {
+  private async goOn({ job, done }: Save, isInTime: boolean): Promise<void> {
     const { subject } = job;
-    if (!inTime) {
+    if (!isInTime) {
       await claimWhile(this.writer.ledger, subject.key, done, () => job.hasTurn).catch(this.listener.onError);
       this.listener.onLateOutcome(subject, await done);
     }
     const { failure } = await done;
-    const isLetThrough = subject.fate === 'goes-ahead' || (subject.fate === 'waits' && inTime && !failure);
+    const isLetThrough = subject.fate === 'goes-ahead' || (subject.fate === 'waits' && isInTime && !failure);
     if (!job.collector?.writes || (failure && !isLetThrough)) return;
-    const isComing = Boolean(isLetThrough) && subject.isImminent;
+    const isComing = isLetThrough && subject.isImminent;
     const aftermath = await closeRace(job, job.collector, isComing);
     if (aftermath.hasAdded || aftermath.failure)
       this.listener.onAftermath(subject, job.origin?.id, aftermath);

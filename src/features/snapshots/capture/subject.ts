@@ -17,7 +17,7 @@ export interface Subject {
   /** The old CRD is worth keeping even with no object. */
   keepsCrd?: boolean;
   /** Missing when no object is at risk. */
-  collector?: (around: Surroundings) => Promise<Collector>;
+  collector?: (around: Surroundings, subject: Subject) => Promise<Collector>;
 }
 
 export type FailureCause = 'no-room' | 'list' | 'storage' | 'timeout' | 'watch';

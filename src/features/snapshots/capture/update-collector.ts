@@ -1,6 +1,8 @@
 import type { Crd, KubeObject } from '../../../crd/types.ts';
+import { listPages } from '../../../kube/list.ts';
 import { Pacer } from '../../../util/pacer.ts';
-import { Collector, type Surroundings } from './collector.ts';
+import { versionsToRead } from '../read-objects.ts';
+import { Collector, type Hints, type Surroundings } from './collector.ts';
 import type { UpdateTests } from './harm.ts';
 import { revisionOf, type Write } from './writes.ts';
 
@@ -12,9 +14,10 @@ export class UpdateCollector extends Collector {
   constructor(
     crd: Crd,
     around: Surroundings,
+    hints: Hints,
     private readonly tests: UpdateTests,
   ) {
-    super(crd, around);
+    super(crd, around, hints);
   }
 
   pick({ type, object }: Write): KubeObject | undefined {
@@ -28,7 +31,9 @@ export class UpdateCollector extends Collector {
 
   protected async *collectAfresh(known: bigint, earliest: bigint | undefined): AsyncGenerator<KubeObject[]> {
     const pacer = new Pacer(this.around.signal);
-    for await (const objects of this.listNow()) {
+    const isWatched = earliest !== undefined && this.tests.race !== undefined;
+    const isAtOnce = this.hints.mayBeOvertaken && isWatched && versionsToRead(this.crd).length === 1;
+    for await (const objects of isAtOnce ? this.listAtOnce() : this.listNow()) {
       const harmed: KubeObject[] = [];
       for (const object of objects) {
         if (this.isNewer(object, known) && this.tests.isHarmed(object)) harmed.push(object);
@@ -36,6 +41,18 @@ export class UpdateCollector extends Collector {
       }
       yield harmed;
     }
-    if (earliest !== undefined && this.tests.race) await this.watch(this.upTo);
+    if (isWatched && !isAtOnce) await this.watch(this.upTo);
+  }
+
+  /** The watch comes first here, since it too must be open before the change. */
+  private async *listAtOnce(): AsyncGenerator<KubeObject[]> {
+    const { client, clock, signal } = this.around;
+    this.upTo = this.startedAt = await clock.now(signal);
+    await this.watch(this.upTo);
+    this.askedForAllAt = Date.now();
+    for await (const { items } of listPages(client, this.path, { atOnce: true, exact: true, signal })) {
+      this.listed += items.length;
+      yield items;
+    }
   }
 }
