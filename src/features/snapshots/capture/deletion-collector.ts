@@ -15,8 +15,8 @@ const MAX_OBJECTS_IN_BETWEEN = 5000;
  * state that counts is the one in which its deletion began, with all its finalizers.
  */
 export class DeletionCollector extends Collector {
-  /** The names of the objects that were living when listed. */
-  private readonly living = new Set<string>();
+  /** By name, the revisions of the objects that were living when listed. */
+  private readonly living = new Map<string, number>();
   /** The names of those that were found in the past. */
   private readonly departed = new Set<string>();
   /** The generation, by uid, of those whose deletion was seen to begin. */
@@ -44,7 +44,7 @@ export class DeletionCollector extends Collector {
     for await (const objects of this.listNow()) {
       const living = objects.filter(({ metadata }) => !metadata.deletionTimestamp);
       hasTerminating ||= living.length < objects.length;
-      for (const object of living) this.living.add(objectName(object));
+      for (const object of living) this.living.set(objectName(object), Number(revisionOf(object)));
       yield living.filter((object) => this.isNewer(object, known));
     }
 
@@ -71,11 +71,16 @@ export class DeletionCollector extends Collector {
     const { client, signal } = this.around;
     // An earlier CRD of this name had its own snapshot.
     const notBefore = isPast ? createdAt(this.crd) : 0;
+    const listedBefore = this.listed;
+    let unchanged = 0;
+    for (const revision of this.living.values()) if (revision <= moment) unchanged++;
     try {
-      for await (const { items } of readObjects(client, this.crd, {
+      for await (const { items, remaining } of readObjects(client, this.crd, {
         resourceVersion: String(moment),
         signal,
       })) {
+        // Every object of that moment is still there, unchanged.
+        if (this.listed === listedBefore && items.length + (remaining ?? NaN) === unchanged) return;
         this.listed += items.length;
         const found = items.filter((object) => {
           const name = objectName(object);
