@@ -113,8 +113,11 @@ async function reviewAsWebhook(
     ...verdict,
     judgements: verdict.judgements.map((one): Judgement => {
       const advice = adviceOn(one.finding);
-      const isPreview = options.isPreview && one.action === 'warn';
-      return { ...one, isPreview, finding: advice ? { ...one.finding, advice } : one.finding };
+      return {
+        ...one,
+        isPreview: options.isPreview,
+        finding: advice ? { ...one.finding, advice } : one.finding,
+      };
     }),
   });
   if (live && change === 'delete') {

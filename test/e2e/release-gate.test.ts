@@ -85,6 +85,15 @@ describe('what it remembers', () => {
     expect(await send({ name, revision: 3 })).toMatchObject(DELETION);
   });
 
+  test('of many releases that start at once on both replicas, none is lost', async () => {
+    const names = Array.from({ length: 100 }, () => uniqueName('many'));
+    await Promise.all(
+      names.map((name, index) => send({ name, manifest: [crds[0]!.newer] }, {}, index % 2 ? guard : replica)),
+    );
+    const state = await storedState();
+    expect(names.filter((name) => !state.includes(name))).toEqual([]);
+  });
+
   test('a release that is older than the gate is known by the owner annotations', async () => {
     const name = uniqueName('shop');
     await annotateOwner(crds[1]!.newer, name);

@@ -102,7 +102,7 @@ export async function reviewRevision(request: GateRequest, operation: Operation)
   const charts = operation === 'install' ? undefined : { before, after: chart };
   const reviewed = await reviewSteps({ ...alone, previous, charts }, possible, options);
   const result = {
-    verdicts: verdictsOf(reviewed),
+    verdicts: withWorstDenialShown(verdictsOf(reviewed)),
     wayOut: operation === 'rollback' ? ifPruned(release) : undefined,
   };
   if (unreadable.length > 0 && !result.verdicts.some(isDenied)) {
@@ -126,6 +126,14 @@ export async function reviewRevision(request: GateRequest, operation: Operation)
   const revisionsIn = (releases: Releases): Revision[] =>
     operation === 'install' ? [record] : [...withUnseen(earlierIn(releases), revision, [...certain]), record];
   return { ...result, remember: (releases) => withRevisions(releases, key, revisionsIn(releases)) };
+}
+
+/** In audit mode or under a pause, one line says that the gate would have stopped the release. The rest follows. */
+function withWorstDenialShown(verdicts: Verdict[]): Verdict[] {
+  const [first, ...others] = verdicts;
+  const [worst, ...rest] = first?.judgements ?? [];
+  if (!first || worst?.action !== 'deny') return verdicts;
+  return [{ ...first, judgements: [{ ...worst, isPreview: false }, ...rest] }, ...others];
 }
 
 /** Helm makes room in a full history before it asks, and may have pruned the very revision that it goes back to. */

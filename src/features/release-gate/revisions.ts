@@ -39,7 +39,7 @@ export interface ReleaseRecord {
 export type Releases = ReleaseRecord[];
 
 /** A ConfigMap holds 1 MiB. */
-const MAX_STATE_BYTES = 800_000;
+const MAX_STATE_BYTES = 990_000;
 /** Room for an upgrade of 2,000 CRDs. */
 const MAX_RECORD_BYTES = 500_000;
 

@@ -4,7 +4,6 @@ import { StateDocument } from '../../cluster/state.ts';
 import { schemaFingerprint } from '../../crd/fingerprint.ts';
 import type { Crd } from '../../crd/types.ts';
 import { labelledDowngrade } from '../../rules/helm-downgrade.ts';
-import type { Memory } from '../../rules/types.ts';
 import { Batch } from '../../util/batch.ts';
 import { rest, waitUntil } from '../../util/retry.ts';
 import { MAX_UID, pastOf, type PastSchemas, recallFrom, remember, SCHEMAS } from './format.ts';
@@ -67,8 +66,8 @@ export function schemaHistory(context: GuardContext): Feature {
       return recallFrom(stored.concat(unwritten), before, after);
     },
     observe({ request, outcome, change }) {
-      if (!change?.after || request.dryRun || outcome === 'denied') return;
-      const { before, after, memory } = change as Required<typeof change> & { memory?: Memory };
+      if (change?.type !== 'update' || request.dryRun || outcome === 'denied') return;
+      const { before, after, memory } = change;
       const revision = replacedRevision(before, after);
       if (!revision) return;
       // After the reply.
