@@ -4,7 +4,7 @@ import { matchItems } from '../../src/features/snapshots/restore/match-items.ts'
 import { mergeLost } from '../../src/features/snapshots/restore/merge.ts';
 import { applyMoves, parseMove } from '../../src/features/snapshots/restore/moves.ts';
 import { creatable, placesLostIn, repairCrd } from '../../src/features/snapshots/restore/repair-crd.ts';
-import { versionSlot } from '../../src/crd/update.ts';
+import { versionSlot } from '../../src/crd/versions.ts';
 import { objectOf, testCrd, testVersion } from '../harness/fixtures.ts';
 
 const crdOf = (spec: object) => testCrd({ group: 'example.com', spec });

@@ -1,6 +1,6 @@
 // The places in an object whose values a schema change took away.
 import { compareSchemas } from '../../../schema/compare.ts';
-import { ITEMS, type Path, type Step } from '../../../schema/path.ts';
+import { ITEMS, lineage, type Path, type Step } from '../../../schema/path.ts';
 import type { Slot } from '../../../schema/slot.ts';
 import { isObject, sameJson } from '../../../util/json.ts';
 
@@ -16,11 +16,7 @@ export interface LostPlace {
   createsFrom?: number;
 }
 
-export function stepsOf(path: Path): Step[] {
-  const steps: Step[] = [];
-  for (let at = path; at.parent; at = at.parent) steps.push(at.step);
-  return steps.reverse();
-}
+const stepsOf = (path: Path): Step[] => lineage(path).map(({ step }) => step);
 
 export function placesLost(before: Slot, after: Slot): LostPlace[] {
   const { removed, changed } = compareSchemas(before, after);

@@ -1,7 +1,6 @@
 // Puts back what a CRD lacks to hold its saved values. It only ever adds, so no later object is harmed.
 import type { Crd, CrdVersion } from '../../../crd/types.ts';
-import { versionSlot } from '../../../crd/update.ts';
-import { convertsByWebhook, findVersion, storageVersion } from '../../../crd/versions.ts';
+import { convertsByWebhook, findVersion, storageVersion, versionSlot } from '../../../crd/versions.ts';
 import { formatPath, ITEMS, type Path, ROOT } from '../../../schema/path.ts';
 import { fieldSlot, itemsSlot, otherFieldsSlot, type Slot } from '../../../schema/slot.ts';
 import type { Schema } from '../../../schema/types.ts';

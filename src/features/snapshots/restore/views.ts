@@ -1,7 +1,6 @@
 // For the objects that a snapshot holds in one version: what was lost, and which version to write them through.
 import type { Crd, CrdVersion } from '../../../crd/types.ts';
-import { versionSlot } from '../../../crd/update.ts';
-import { convertsByWebhook, findVersion, storageVersion } from '../../../crd/versions.ts';
+import { convertsByWebhook, findVersion, storageVersion, versionSlot } from '../../../crd/versions.ts';
 import type { Slot } from '../../../schema/slot.ts';
 import { hiddenPlaces } from './hidden-places.ts';
 import { hasPlace, type Move, targetOf } from './moves.ts';
