@@ -69,6 +69,10 @@ export class LiveObjects implements ObjectSource {
     return this.version.minor;
   }
 
+  servedAt(crd: Crd): number {
+    return this.lag.servedAt(crd);
+  }
+
   async *pages(crd: Crd, query: ObjectQuery): AsyncGenerator<ObjectPage> {
     const { version, metadataOnly, firstFewMayDo, atOnce, signal } = query;
     const servedAt = this.lag.servedAt(crd);

@@ -73,6 +73,8 @@ export interface ObjectSource {
   pages(crd: Crd, query: ObjectQuery): AsyncIterable<ObjectPage>;
   /** The API server's minor version, on which some formats depend. Unknown, it is taken to be the newest. */
   kubernetesMinor(): Promise<number | undefined>;
+  /** From when, by `Date.now()`, a list shows this state of the CRD. `pages` waits for that by itself. */
+  servedAt?: (crd: Crd) => number;
   /** Evidence names every affected object, and no pass stops early. */
   allObjects?: boolean;
   /** A running guard's way to make a pass, which outlives the request and is shared by all with the same key. */

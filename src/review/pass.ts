@@ -23,6 +23,8 @@ const MAX_WRITTEN_AHEAD = 100_000;
 export class Pass {
   /** Up to when the result is true. */
   resourceVersion: string | undefined;
+  /** Why the list ended before it was through. */
+  blind: Blindness | undefined;
   readonly metadataOnly: boolean;
   private readonly crd: Crd;
   private readonly probes: Probe[];
@@ -32,10 +34,11 @@ export class Pass {
   private total: number | undefined;
   /** Objects created since the list began, less those deleted. */
   private growth = 0;
-  private blind: Blindness | undefined;
   /** The list is in the order of names. */
   private lastListed = '';
   private isListing = true;
+  /** A pass that stopped early cannot tell what a write changes. */
+  private isOutdated = false;
   /** Objects that were written before the list reached them, so that it has an older state of them. */
   private readonly writtenAhead = new Set<string>();
 
@@ -83,6 +86,7 @@ export class Pass {
   /** Takes in a write that was made since the list began. */
   async apply(type: 'ADDED' | 'MODIFIED' | 'DELETED', object: KubeObject): Promise<void> {
     const outcomes = type === 'DELETED' ? undefined : await this.inspect(object);
+    this.isOutdated = !this.isListing && this.listed !== this.total;
     const name = objectName(object);
     const isAhead = this.isListing && name > this.lastListed && !this.writtenAhead.has(name);
     if (isAhead && this.writtenAhead.add(name).size > MAX_WRITTEN_AHEAD)
@@ -92,10 +96,9 @@ export class Pass {
     if (type !== 'MODIFIED') this.growth += type === 'ADDED' ? 1 : -1;
   }
 
-  /** Whether writes have cured all the affected objects that it knows of, while there may be others. */
+  /** Whether only a new list can tell if any object is still affected. */
   hasLostTrack(): boolean {
-    const hasStoppedEarly = !this.isListing && this.listed !== this.total;
-    return this.affected.hasLostTrack() || (hasStoppedEarly && !this.affected.affectsAll());
+    return this.isOutdated || this.affected.hasLostTrack();
   }
 
   result(named = this.source.allObjects ? Infinity : NAMED_OBJECTS): PassResult {
@@ -114,8 +117,8 @@ export class Pass {
     for (const object of objects) {
       const outcomes = await this.inspect(object);
       this.lastListed = objectName(object);
-      const isOutdated = this.writtenAhead.size > 0 && this.writtenAhead.delete(this.lastListed);
-      if (!isOutdated) this.affected.add(object, outcomes, true);
+      const isOld = this.writtenAhead.size > 0 && this.writtenAhead.delete(this.lastListed);
+      if (!isOld) this.affected.add(object, outcomes, true);
       this.listed++;
     }
   }
@@ -127,7 +130,7 @@ export class Pass {
   }
 }
 
-export function blindnessOf(error: unknown, signal: AbortSignal | undefined): Blindness {
+function blindnessOf(error: unknown, signal: AbortSignal | undefined): Blindness {
   if (signal?.aborted) return TIME_RAN_OUT;
   return error instanceof CouldNotLook ? { kind: error.kind, reason: error.message } : internalFailure(error);
 }

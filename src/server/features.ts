@@ -1,4 +1,5 @@
 import type { Feature, GuardContext } from '../admission/feature.ts';
+import { finishedVerdicts } from '../features/evidence/feature.ts';
 import { history } from '../features/history/feature.ts';
 import { migrationProof } from '../features/migration/feature.ts';
 import { decisionLog } from '../features/observing/decision-log.ts';
@@ -17,6 +18,7 @@ export const FEATURES: ((context: GuardContext, settings: ServeSettings) => Feat
   metrics,
   migrationProof,
   schemaHistory,
+  finishedVerdicts,
   snapshots,
   releaseGate,
   pause,

@@ -7,6 +7,7 @@ import type { Feature, GuardContext } from '../admission/feature.ts';
 import type { Cluster } from '../cluster/cluster.ts';
 import { CrdWatch } from '../cluster/crd-watch.ts';
 import { LiveObjects } from '../cluster/live-objects.ts';
+import { SharedPasses } from '../cluster/passes/shared-passes.ts';
 import { maintainReaderRole } from '../cluster/reader-role.ts';
 import { SchemaLag } from '../cluster/schema-lag.ts';
 import type { KubeClient } from '../kube/client.ts';
@@ -47,8 +48,12 @@ export function createGuard({ policy, log, client }: GuardParts, settings: Serve
     labelNames: ['state'],
     registers: [registry],
   });
+  const onStateError: GuardContext['onStateError'] = (state, error) => {
+    stateErrors.inc({ state });
+    log.error({ state, error: (error as Error).message }, 'could not use the stored state');
+  };
   const { cluster, started = Promise.resolve() } = client
-    ? joinCluster({ client, log, stopping }, settings)
+    ? joinCluster({ client, log, stopping }, settings, onStateError)
     : {};
   const features: Feature[] = [];
   const context: GuardContext = {
@@ -67,10 +72,7 @@ export function createGuard({ policy, log, client }: GuardParts, settings: Serve
     announce(announcement) {
       for (const { onAnnouncement } of features) onAnnouncement?.(announcement);
     },
-    onStateError(state, error) {
-      stateErrors.inc({ state });
-      log.error({ state, error: (error as Error).message }, 'could not use the stored state');
-    },
+    onStateError,
   };
   features.push(...FEATURES.map((create) => create(context, settings)));
   cluster?.crds.start();
@@ -91,13 +93,13 @@ export function createGuard({ policy, log, client }: GuardParts, settings: Serve
 function joinCluster(
   running: Running,
   { namespace, readerRole }: ServeSettings,
+  onStateError: GuardContext['onStateError'],
 ): { cluster: Cluster; started?: Promise<void> } {
   const { client } = running;
   const crds = new CrdWatch(running);
   const role = readerRole ? maintainReaderRole(running, crds, readerRole) : undefined;
   const objects = new LiveObjects(client, { expectGrant: role?.expectGrant, lag: new SchemaLag(crds) });
-  return {
-    cluster: { ...running, namespace: namespace ?? client.namespace, objects, crds },
-    started: role?.firstAttempt,
-  };
+  const cluster = { ...running, namespace: namespace ?? client.namespace, objects, crds };
+  const shared = new SharedPasses(cluster, (error) => onStateError('evidence', error));
+  return { cluster: { ...cluster, objects: shared }, started: role?.firstAttempt };
 }

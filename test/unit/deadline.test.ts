@@ -56,9 +56,7 @@ test('a complete list with nothing affected passes', async () => {
 });
 
 test('a list that stalls is denied, with how far it got', async () => {
-  expect(await denialWhen(() => {}, '4s')).toContain(
-    '0 of 1 object checked; could not look at the rest of 2 (time ran out)',
-  );
+  expect(await denialWhen(() => {}, '4s')).toContain('checked 1 of 2 objects so far');
 });
 
 test.each<[string, (response: ServerResponse) => void]>([
