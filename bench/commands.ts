@@ -1,7 +1,6 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import {
-  CLI,
   type ControlPlane,
   CRDS,
   ok,
@@ -10,12 +9,8 @@ import {
   testCrd,
   tool,
 } from '../test/harness/index.ts';
-import { command, elapsed, mebibytesIn, ms, race, ratio, table } from './measure.ts';
+import { command, elapsed, measuredCli, ms, race, ratio, table } from './measure.ts';
 import { crdWithObjects, listAll, specSchema } from './objects.ts';
-
-/** Not `maxRSS`, which starts at the size of the parent process. */
-const PRINT_STATUS =
-  'data:text/javascript,import fs from "node:fs";process.on("exit",()=>console.error(fs.readFileSync("/proc/self/status","utf8")))';
 
 /** The usual size of a cluster, and ten times that. All objects are in one CRD. */
 const SIZES = [
@@ -23,7 +18,7 @@ const SIZES = [
   { crds: 300, objects: 10_000 },
 ];
 
-export async function benchCommands() {
+export async function benchCommands(scale: number) {
   const row = table(
     'Commands on a cluster',
     'Command',
@@ -34,20 +29,14 @@ export async function benchCommands() {
     'Baseline',
     'Time / baseline',
   );
-  for (const { crds, objects } of SIZES) {
+  for (const size of SIZES) {
+    const [crds, objects] = [Math.ceil(size.crds * scale), Math.ceil(size.objects * scale)];
     const plane = await startControlPlane();
     let peak = '';
     const cli =
       (...args: string[]) =>
       async () => {
-        const env = { KUBECONFIG: plane.kubeconfig };
-        const { stderr } = await command(
-          args[0] === 'check' ? [1] : [0],
-          process.execPath,
-          ['--import', PRINT_STATUS, CLI, ...args],
-          { env },
-        );
-        peak = String(mebibytesIn(stderr, 'VmHWM'));
+        peak = String((await measuredCli(plane, args, args[0] === 'check' ? [1] : [0])).peakMiB);
       };
     const report = (name: string, time: number, baselineName: string, baseline: number) =>
       row(

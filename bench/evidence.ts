@@ -1,6 +1,6 @@
-import { setTimeout as sleep } from 'node:timers/promises';
+import { randomUUID } from 'node:crypto';
 import { type ControlPlane, startGuard, testCrd, testReview } from '../test/harness/index.ts';
-import { elapsed, ms, race, ratio, residentMiB, summarize, table } from './measure.ts';
+import { ms, race, ratio, table } from './measure.ts';
 import { crdWithObjects, listAll, specSchema } from './objects.ts';
 
 const STRING = { type: 'string' };
@@ -17,53 +17,27 @@ const CHANGES = {
   },
 };
 
-export async function benchEvidence(plane: ControlPlane) {
+export async function benchEvidence(plane: ControlPlane, scale: number) {
+  const amount = Math.ceil(10_000 * scale);
   const guard = await startGuard({ plane });
-  const review = async (crd: any, spec: object | null, timeout = '30s') => {
+  const review = async (crd: any, spec: object | null) => {
     const next = spec && testCrd({ group: crd.spec.group, spec });
+    // A state of the CRD that the guard has not seen, so that it has no result to share.
+    const before = { ...crd, metadata: { ...crd.metadata, uid: randomUUID() } };
     return JSON.stringify(
-      await guard.review(testReview(crd, next, { dryRun: true }), `/validate?timeout=${timeout}`),
+      await guard.review(testReview(before, next, { dryRun: true }), '/validate?timeout=30s'),
     );
   };
 
-  const crd = await crdWithObjects(plane, 10_000);
-  const row = table('Evidence over 10,000 objects', 'Change', 'Listing them', 'Review', 'Ratio');
+  const crd = await crdWithObjects(plane, amount);
+  const row = table(`Evidence over ${amount} objects`, 'Change', 'Listing them', 'Review', 'Ratio');
   for (const [name, spec] of [...Object.entries(CHANGES), ['deletion', null] as const]) {
     async function mine() {
       const reply = await review(crd, spec);
-      if (!reply.includes('10000 objects')) throw new Error(`not every object was counted: ${reply}`);
+      if (!reply.includes(`${amount} objects`)) throw new Error(`not every object was counted: ${reply}`);
     }
     const times = await race({ list: () => listAll(plane, crd), mine }, { rounds: 7 });
     row(name, ms(times.list.median), ms(times.mine.median), ratio(times.mine.median, times.list.median));
-  }
-
-  const large = await crdWithObjects(plane, 100_000);
-  const safe = testCrd();
-  const largeRow = table(
-    'Evidence over 100,000 objects',
-    'Timeout',
-    'Reply after',
-    'Checked',
-    'Peak MiB',
-    'Small reviews, p99',
-  );
-  await listAll(plane, large);
-  for (const timeout of ['30s', '5s']) {
-    let reply: string | undefined;
-    const scan = elapsed(async () => (reply = await review(large, CHANGES['a removed field'], timeout)));
-    const small: number[] = [];
-    while (reply === undefined) {
-      small.push(await elapsed(() => guard.review(testReview(safe, safe))));
-      await Promise.race([scan, sleep(10)]);
-    }
-    const checked = /of (\d+) objects/.exec(reply)?.[1] ?? '0';
-    largeRow(
-      timeout,
-      ms(await scan),
-      checked,
-      String(residentMiB(guard.pid, 'VmHWM')),
-      ms(summarize(small).p99),
-    );
   }
   await guard.stop();
 }

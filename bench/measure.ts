@@ -1,4 +1,5 @@
 import { readFileSync } from 'node:fs';
+import { CLI, type ControlPlane } from '../test/harness/index.ts';
 import { run, type RunOptions } from '../test/harness/process.ts';
 
 export type Work = () => Promise<unknown>;
@@ -44,12 +45,28 @@ export async function command(statuses: number[], program: string, args: string[
   return result;
 }
 
+/** Not `maxRSS`, which starts at the size of the parent process. */
+const PRINT_STATUS =
+  'data:text/javascript,import fs from "node:fs";process.on("exit",()=>console.error(fs.readFileSync("/proc/self/status","utf8")))';
+
+/** Runs the CLI on a cluster, and reads its peak memory. */
+export async function measuredCli({ kubeconfig, dir }: ControlPlane, args: string[], statuses = [0]) {
+  const env = { KUBECONFIG: kubeconfig, HOME: dir };
+  const { stdout, stderr } = await command(
+    statuses,
+    process.execPath,
+    ['--import', PRINT_STATUS, CLI, ...args],
+    { env },
+  );
+  return { stdout, peakMiB: mebibytesIn(stderr, 'VmHWM') };
+}
+
 /** A process's resident memory now, or at its peak. Linux only. */
 export function residentMiB(pid: number, field: 'VmRSS' | 'VmHWM' = 'VmRSS'): number {
   return mebibytesIn(readFileSync(`/proc/${pid}/status`, 'utf8'), field);
 }
 
-export function mebibytesIn(processStatus: string, field: 'VmRSS' | 'VmHWM'): number {
+function mebibytesIn(processStatus: string, field: 'VmRSS' | 'VmHWM'): number {
   const [, kibibytes] = new RegExp(`${field}:\\s+(\\d+)`).exec(processStatus)!;
   return Math.round(Number(kibibytes) / 1024);
 }

@@ -1,13 +1,9 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { callEtcd } from '../test/harness/etcd.ts';
-import { CLI, type ControlPlane, crdPath, eventually, ok, tool } from '../test/harness/index.ts';
-import { command, elapsed, mebibytesIn, ms, race, ratio, table } from './measure.ts';
+import { type ControlPlane, crdPath, eventually, ok, tool } from '../test/harness/index.ts';
+import { command, elapsed, measuredCli, ms, race, ratio, table } from './measure.ts';
 import { crdWithObjects, listAll } from './objects.ts';
-
-/** Not `maxRSS`, which starts at the size of the parent process. */
-const PRINT_STATUS =
-  'data:text/javascript,import fs from "node:fs";process.on("exit",()=>console.error(fs.readFileSync("/proc/self/status","utf8")))';
 
 /** The last size only shows that memory stays flat: kubectl would take many minutes for it. */
 export async function benchSnapshots(plane: ControlPlane, scale = 1) {
@@ -17,13 +13,8 @@ export async function benchSnapshots(plane: ControlPlane, scale = 1) {
     const env = { KUBECONFIG: plane.kubeconfig, HOME: plane.dir };
     let peak = 0;
     async function cli(...args: string[]) {
-      const { stdout, stderr } = await command(
-        [0],
-        process.execPath,
-        ['--import', PRINT_STATUS, CLI, ...args],
-        { env },
-      );
-      peak = mebibytesIn(stderr, 'VmHWM');
+      const { stdout, peakMiB } = await measuredCli(plane, args);
+      peak = peakMiB;
       return stdout;
     }
     const report = (name: string, time: number, baselineName: string, baseline?: number) =>
@@ -68,7 +59,7 @@ export async function benchSnapshots(plane: ControlPlane, scale = 1) {
 }
 
 /** Removes the objects in etcd, which is far quicker, and leaves the CRD, so that both contenders find it established. */
-async function wipe(plane: ControlPlane, crd: any) {
+export async function wipe(plane: ControlPlane, crd: any) {
   const prefix = `/registry/${crd.spec.group}/widgets`;
   await callEtcd(plane.etcdUrl, 'deleterange', { key: btoa(`${prefix}/`), range_end: btoa(`${prefix}0`) });
   const path = `/apis/${crd.spec.group}/v1/widgets?limit=1`;

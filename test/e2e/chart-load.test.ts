@@ -83,7 +83,8 @@ test('a slow or failing list approves no loss, and a storm of retries holds up n
   const spec = objectOf({ size: 'integer', color: 'string', more: 'string' });
   await ok(tryUpdate(plane, used, testCrd({ group: used.spec.group, spec })));
   const { mostOpen } = proxy.lists;
-  for (const { body } of await Promise.all(storm)) expect(body.message).toMatch(blindDenial);
+  for (const { body } of await Promise.all(storm))
+    expect(body.message).toMatch(/denied the request.*Retry in about/s);
   // By the guard's own log, since a busy API server may itself hold the safe change back.
   const safe = replica.decisions(used.metadata.name).find(({ verdict }) => verdict === 'allowed');
   expect(safe.durationMs).toBeLessThan(3000);
