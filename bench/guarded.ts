@@ -7,7 +7,7 @@ import { residentMiB } from './measure.ts';
 /** The chart with its two replicas. */
 export async function installGuard(plane: ControlPlane, values: object = {}) {
   const release = await installChart(plane, { values });
-  plane.onStop(release.uninstall);
+  plane.onStop(() => release.uninstall());
   const replicas = await Promise.all([release.startReplica(), release.startReplica()]);
   const used = await installUsedCrd(plane);
   const waitUntilUp = () => waitUntilEnforcing(plane, used);

@@ -22,7 +22,6 @@ function fill(plane: ControlPlane, sizes: number[], version?: string) {
 
 async function trueVerdict(plane: ControlPlane, crd: any): Promise<number> {
   const { message, retries } = await untilDecided(() => updateCrd(plane, withSpec(crd, BOUNDED)));
-  // A denial may name a harm before the list has ended.
   if (!/ of \d+ objects \(default/.test(message)) throw new Error(`not the true verdict: ${message}`);
   return retries;
 }

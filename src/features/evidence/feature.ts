@@ -26,6 +26,7 @@ export function finishedVerdicts({ cluster, policy, log, stopping, announce }: G
   stopping.addEventListener('abort', () => jobs.endAll());
 
   function record(verdict: Verdict, waiver: Waiver, { request }: Decision): void {
+    if (stopping.aborted) return;
     const { metadata } = verdict.crd;
     const user = request.userInfo?.username;
     const judgements = waive(verdict, waiver).judgements.filter(wouldDeny);
@@ -69,7 +70,7 @@ export function finishedVerdicts({ cluster, policy, log, stopping, announce }: G
       const objects = willHide ? beforeTheChange(cluster) : unshared(cluster);
       void jobs.join(request.uid, (signal) =>
         reviewChange(change, { policy, user: request.userInfo, objects, deadline: () => signal })
-          .then((verdict) => void (stopping.aborted || record(verdict, waiver, decision)))
+          .then((verdict) => record(verdict, waiver, decision))
           .catch((error: unknown) => log.error({ crd: name, err: error }, 'could not finish a check'))
           .finally(() => jobs.end(request.uid)),
       );
