@@ -62,7 +62,7 @@ export async function reviewSteps(
       const extraFindings = [
         ...(step === bearer ? notices : []),
         ...staleNotices(proposal, step, verdict),
-        ...(await serviceNoticesOf(step)),
+        ...(reviewed.includes(step) ? await serviceNoticesOf(step) : []),
         ...pruned.keys(),
       ];
       // Judged apart, since the webhook's token is a hash of the findings that the webhook sees.

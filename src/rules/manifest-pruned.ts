@@ -1,6 +1,5 @@
 import type { Crd } from '../crd/types.ts';
-import { versionSlot } from '../crd/update.ts';
-import { findVersion } from '../crd/versions.ts';
+import { findVersion, versionSlot } from '../crd/versions.ts';
 import { formatPath, ITEMS, type Path, ROOT } from '../schema/path.ts';
 import { fieldSlot, itemsSlot, type Slot } from '../schema/slot.ts';
 import { isObject, own } from '../util/json.ts';

@@ -18,30 +18,28 @@ export interface Contents {
   /** Templates that are CRDs and could not be read. */
   unreadable: string[];
   hasCrds: boolean;
-  /** Its custom objects and, if it has CRDs, its Services and hooks. */
-  objects: JsonObject[];
 }
 
-/** `liveNames` are the names of the cluster's CRDs. */
-export async function readContents(
-  release: Release,
-  liveNames: Iterable<string>,
-  deadline: () => AbortSignal,
-): Promise<Contents> {
+export async function readContents(release: Release, deadline: () => AbortSignal): Promise<Contents> {
   const { crds: templated, unreadable } = await scanCrds([release.manifest], deadline);
   const { crds: standalone } = await scanCrds(release.crdFiles, deadline);
   const { crds: hooks } = await scanCrds(release.hooks, deadline);
-  const names = [...templated.keys(), ...standalone.keys(), ...hooks.keys()];
-  const hasCrds = names.length + unreadable.length > 0;
+  const hasCrds = templated.size + standalone.size + hooks.size + unreadable.length > 0;
+  return { templated, standalone, hooks, unreadable, hasCrds };
+}
 
-  const groups = new Set([...names, ...liveNames].map((name) => name.slice(name.indexOf('.') + 1)));
+/** The templates and hooks that hold an object of one of these CRDs' groups. Most releases have none. */
+export function customDocuments(release: Release, crdNames: string[]): string[] {
+  const groups = new Set(crdNames.map((name) => name.slice(name.indexOf('.') + 1)));
   const isCustom = (text: string): boolean =>
     [...text.matchAll(API_GROUP)].some(([, group = '']) => groups.has(group));
-  const wanted = [
-    ...documentsOf(release).filter((text) => SERVICE.test(text) || isCustom(text)),
-    ...release.hooks.filter((text) => hasCrds || isCustom(text)),
-  ];
-  return { templated, standalone, hooks, unreadable, hasCrds, objects: await readObjects(wanted, deadline) };
+  const templates = isCustom(release.manifest) ? documentsOf(release) : [];
+  return [...templates, ...release.hooks].filter(isCustom);
+}
+
+/** What a release's own CRDs may rely on: its Services and its hooks. */
+export function companionDocuments(release: Release): string[] {
+  return [...documentsOf(release).filter((text) => SERVICE.test(text)), ...release.hooks];
 }
 
 /** The templates that are not CRDs, split as Helm splits them. */
@@ -50,7 +48,10 @@ export function documentsOf({ manifest }: Release): string[] {
 }
 
 /** A document that cannot be read is passed over. Its error is dropped, as it quotes the release. */
-export async function readObjects(documents: string[], deadline: () => AbortSignal): Promise<JsonObject[]> {
+export async function readObjects(
+  documents: Iterable<string>,
+  deadline: () => AbortSignal,
+): Promise<JsonObject[]> {
   const objects: JsonObject[] = [];
   let pacer: Pacer | undefined;
   for (const text of documents) {

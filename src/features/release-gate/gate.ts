@@ -14,7 +14,7 @@ import { isDenied, type Verdict } from '../../review/verdict.ts';
 import { shellWord } from '../../util/shell.ts';
 import { clip, count } from '../../util/text.ts';
 import { type Access, mayChangeRecord, permitted, type Rights } from './author.ts';
-import { readContents } from './contents.ts';
+import { companionDocuments, customDocuments, readContents, readObjects } from './contents.ts';
 import { passesFor } from './passes.ts';
 import type { ReleaseMemory } from './release-memory.ts';
 import {
@@ -54,7 +54,7 @@ export async function reviewRevision(request: GateRequest, operation: Operation)
   const { cluster, memory, release, key, rights, deadline } = request;
   const { client } = cluster;
   const { revision, chart } = release;
-  const { unreadable, hasCrds, ...contents } = await readContents(release, cluster.crds.names(), deadline);
+  const { unreadable, hasCrds, ...contents } = await readContents(release, deadline);
   const where = ['--release', release.name, '-n', release.namespace];
   const alone: Proposal = {
     ...contents,
@@ -65,12 +65,15 @@ export async function reviewRevision(request: GateRequest, operation: Operation)
     previous: [],
     applyArguments: [`REPO/${chart.name}`, '--version', chart.version, ...where],
   };
+  const custom = customDocuments(release, [...namesIn(alone), ...cluster.crds.names()]);
   // Helm acts with the sender's rights, so it cannot harm the other CRDs.
   const readable = (steps: Step[]): Promise<Step[]> => permitted(rights, steps, accessFor);
   const options: PlanOptions = { ...request.reviewing, client, readable, isPreview: true };
-  const withoutCrds = async (): Promise<GateResult> => ({
-    verdicts: verdictsOf(await reviewSteps(alone, [], options)),
-  });
+  async function withoutCrds(): Promise<GateResult> {
+    if (custom.length === 0) return { verdicts: [] };
+    const objects = await readObjects(custom, deadline);
+    return { verdicts: verdictsOf(await reviewSteps({ ...alone, objects }, [], options)) };
+  }
   if (!hasCrds) memory.cacheNames();
   if (!hasCrds && memory.isKnownToHaveNoCrds(key, releaseId(release))) return withoutCrds();
 
@@ -100,7 +103,8 @@ export async function reviewRevision(request: GateRequest, operation: Operation)
   const remembered = [earlier.at(-1), deployedIn(earlier)].flatMap((one) => one?.chart ?? []);
   const before = remembered.length > 0 ? remembered : labelledCharts(release, possible);
   const charts = operation === 'install' ? undefined : { before, after: chart };
-  const reviewed = await reviewSteps({ ...alone, previous, charts }, possible, options);
+  const objects = await readObjects(new Set([...custom, ...companionDocuments(release)]), deadline);
+  const reviewed = await reviewSteps({ ...alone, previous, charts, objects }, possible, options);
   const result = {
     verdicts: withWorstDenialShown(verdictsOf(reviewed)),
     wayOut: operation === 'rollback' ? ifPruned(release) : undefined,
@@ -115,7 +119,9 @@ export async function reviewRevision(request: GateRequest, operation: Operation)
     const hasLeftovers = operation === 'install' && (await readAnnotated()).length > 0;
     if (!hasLeftovers) return result;
   }
-  if (!(await mayChangeRecord(rights, names))) return result;
+  // Helm does not write crds/ here, so a release with other CRDs needs no rights on those to get its passes.
+  const recorded = [...new Set([...contents.templated.keys(), ...candidates])];
+  if (!(await mayChangeRecord(rights, recorded.length > 0 ? recorded : names))) return result;
   const record: Revision = {
     revision,
     chart: { name: chart.name.slice(0, MAX_CHART_TEXT), version: chart.version.slice(0, MAX_CHART_TEXT) },
