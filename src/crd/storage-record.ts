@@ -54,13 +54,17 @@ export function retiredVersions(crd: Crd): string[] {
   return storedVersions(crd).slice(1);
 }
 
-/** Those, and any that a trim by another tool may have left objects in. */
+/** Whether another tool than `migrate` may have taken a version off the list with objects still stored in it. */
+export function wasTrimmedByOthers({ metadata }: Crd): boolean {
+  const trimmers = ownersOf(metadata, 'status', 'storedVersions');
+  return !metadata.managedFields || trimmers.some((name) => name !== MIGRATE_MANAGER);
+}
+
+/** The retired versions, and any that such a trim may have left objects in. */
 export function possiblyStoredVersions(crd: Crd): string[] {
-  const trimmers = ownersOf(crd.metadata, 'status', 'storedVersions');
-  const isListTrue = crd.metadata.managedFields && trimmers.every((name) => name === MIGRATE_MANAGER);
-  return isListTrue
-    ? retiredVersions(crd)
-    : crd.spec.versions.filter(({ storage }) => !storage).map(({ name }) => name);
+  return wasTrimmedByOthers(crd)
+    ? crd.spec.versions.filter(({ storage }) => !storage).map(({ name }) => name)
+    : retiredVersions(crd);
 }
 
 /** The API server's time by which the last switch of the storage version was surely stored, if the CRD shows it. */

@@ -1,4 +1,4 @@
-import { isLateWrite, isProven, type Mark, retiredVersions } from '../crd/storage-record.ts';
+import { isLateWrite, isProven, retiredVersions } from '../crd/storage-record.ts';
 import type { KubeObject } from '../crd/types.ts';
 import { findVersion } from '../crd/versions.ts';
 import { isVouchedFor, reportsMigration } from '../crd/voucher.ts';
@@ -17,7 +17,7 @@ export const storedVersionUnmigrated: Rule = {
     const landedLate = (version: string, message: MigrationMessage): Observation[] => {
       const mark = own(retired, version);
       if (!mark?.late?.length) return [];
-      const advice = { key: 'advise-migrate-late', crd, version } as const;
+      const advice = { key: 'advise-migrate-late', crd, version, mark } as const;
       return [{ version, message, advice, ...unproven((written) => isLateWrite(mark, written)) }];
     };
     for (const { name } of before.spec.versions) {
@@ -29,22 +29,22 @@ export const storedVersionUnmigrated: Rule = {
     if (!remaining?.length || isVouchedFor(before)) return;
     for (const version of before.status?.storedVersions ?? []) {
       if (remaining.includes(version) || !findVersion(after, version)) continue;
-      // Tokens stand for the message, so what differs between replicas goes in the advice.
+      // Tokens stand for the message, so what differs between replicas goes in the advice. Requests share
+      // evidence only when their advice is the same, so it holds the mark that the probe tests.
       const message = { key: 'trim-unproven' } as const;
       // Kubernetes' migrator has written every object that it could see.
       if (reportsMigration(before, after)) {
         yield* landedLate(version, message);
         continue;
       }
-      const { cause = 'unknown', ...mark } = own(retired, version) ?? {};
-      const { watermark, seenAt, late }: Mark = mark;
-      const hasWatermark = watermark !== undefined && seenAt === undefined;
+      const { cause = 'unknown', watermark, seenAt, late } = own(retired, version) ?? {};
+      const mark = { watermark, seenAt, late };
       yield {
         version,
         message,
         advice: late?.length
-          ? { key: 'advise-migrate-late', crd, version }
-          : { key: 'advise-migrate-to-prove', crd, version, cause, hasWatermark },
+          ? { key: 'advise-migrate-late', crd, version, mark }
+          : { key: 'advise-migrate-to-prove', crd, version, cause, mark },
         ...unproven((written) => !isProven(mark, written)),
       };
     }

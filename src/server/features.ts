@@ -1,4 +1,5 @@
 import type { Feature, GuardContext } from '../admission/feature.ts';
+import { aftercare } from '../features/aftercare/feature.ts';
 import { finishedVerdicts } from '../features/evidence/feature.ts';
 import { history } from '../features/history/feature.ts';
 import { migrationProof } from '../features/migration/feature.ts';
@@ -17,6 +18,7 @@ export const FEATURES: ((context: GuardContext, settings: ServeSettings) => Feat
   decisionLog,
   metrics,
   migrationProof,
+  aftercare,
   schemaHistory,
   finishedVerdicts,
   snapshots,

@@ -30,6 +30,8 @@ export interface ControlPlane extends Cluster {
   kubeconfigFor: (token: string, namespace?: string) => string;
   /** Kills the API server and starts it again on the same port and data. */
   restartApiServer: () => Promise<void>;
+  /** Gives the function that restores etcd to this moment. It needs `shared: false`. */
+  backUpEtcd?: () => () => Promise<void>;
   /** Has `stop` end something that runs against this plane. */
   onStop: (end: () => unknown) => void;
   stop: () => Promise<void>;
@@ -89,6 +91,7 @@ export async function startControlPlane({
     storedVersion: async (...object) => (await stored(...object))?.apiVersion.split('/')[1],
     kubeconfigFor,
     restartApiServer: servers.restartApiServer,
+    backUpEtcd: servers.backUpEtcd,
     onStop: (end) => void dependants.push(end),
     stop,
   };

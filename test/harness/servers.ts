@@ -12,6 +12,8 @@ import { tool } from './tools.ts';
 export interface Servers {
   address: { url: string; etcdUrl: string; adminToken: string };
   restartApiServer: () => Promise<void>;
+  /** Missing for borrowed servers. */
+  backUpEtcd?: () => () => Promise<void>;
   stop: () => Promise<void>;
 }
 
@@ -55,6 +57,15 @@ export async function startServers(apiServerArgs: string[] = []): Promise<Server
     );
   }
 
+  function backUpEtcd() {
+    const restore = etcd!.backUp();
+    return async () => {
+      await apiServer?.stop('SIGKILL');
+      await restore();
+      await restartApiServer();
+    };
+  }
+
   async function stop() {
     client.close();
     await Promise.all([apiServer?.stop('SIGKILL'), etcd?.stop()]);
@@ -68,5 +79,5 @@ export async function startServers(apiServerArgs: string[] = []): Promise<Server
     await stop();
     throw error;
   }
-  return { address: { url, etcdUrl: etcd.url, adminToken }, restartApiServer, stop };
+  return { address: { url, etcdUrl: etcd.url, adminToken }, restartApiServer, backUpEtcd, stop };
 }

@@ -1,3 +1,4 @@
+import { wasWrittenUnder } from '../../crd/field-sets.ts';
 import { createHiddenFieldFinder } from '../../crd/hidden-fields.ts';
 import type { Crd, KubeObject, ObjectMeta } from '../../crd/types.ts';
 import type { Policy } from '../../policy/policy.ts';
@@ -28,7 +29,9 @@ export async function judgeRewrite(
   through: string,
   check: LossCheck,
 ): Promise<Verdict | undefined> {
-  const findHidden = createHiddenFieldFinder(crd);
+  const hiddenIn = createHiddenFieldFinder(crd);
+  const findHidden = (metadata: ObjectMeta): string[] =>
+    wasWrittenUnder(crd, { metadata }) ? [] : hiddenIn(metadata);
   const hidden = new Set<string>();
   let isAnyWritten = false;
   const query = { version: through, metadataOnly: true, firstFewMayDo: false, signal: undefined };

@@ -1,10 +1,12 @@
-import type { Retirement } from '../../crd/storage-record.ts';
+import type { Mark, Retirement } from '../../crd/storage-record.ts';
 import type { ConversionTrial, MigrationMessage } from '../../rules/messages/migration.ts';
 import { shellWord } from '../../util/shell.ts';
 import { count } from '../../util/text.ts';
 import type { Wording } from './wording.ts';
 
 const migrate = (crd: string): string => `\`crd-guard migrate ${shellWord(crd)}\``;
+
+const findSnapshot = (crd: string): string => `\`crd-guard snapshot list --crd ${shellWord(crd)}\``;
 
 const TRIALS: Record<ConversionTrial, string> = {
   'dry-run': 'the conversion webhook drops or alters it',
@@ -40,11 +42,25 @@ export const MIGRATION_WORDING: Wording<MigrationMessage> = {
     'Declare the field again to keep or save its values. No snapshot can hold them while they are hidden.',
   'advise-unserve-and-repair': ({ crd, version }) =>
     `Set served: false on ${version} first, and run ${migrate(crd)}, which then repairs them.`,
+  'unlistable-after-change': ({ versions, reason }) =>
+    `objects cannot be listed in ${versions.join(' or ')} (${reason})`,
+  'listable-again': () => 'objects could not be listed, and that is over',
+  'changed-unjudged': () => 'the spec changed while the guard was down',
+  'deleted-unjudged': () => 'the CRD was deleted, with any objects that it had, while the guard was down',
+  'hidden-unjudged': ({ paths, affected }) =>
+    `an unjudged change hid values of ${count(affected, 'object')}, which their next write erases: ${paths.join(', ')}`,
+  'advise-mend-conversion': ({ service }) =>
+    `Start the conversion webhook${service ? ` behind Service ${service}` : ''}, and check its caBundle. Or set spec.conversion back to what it was.`,
+  'advise-put-version-back': ({ crd }) =>
+    `Put any dropped version back: ${findSnapshot(crd)} shows the CRD's earlier forms, and \`crd-guard restore ID\` adds the version again. Then run ${migrate(crd)}.`,
+  'advise-restore-deleted': ({ crd }) =>
+    `If that was not meant, restore it from a backup, or see ${findSnapshot(crd)}.`,
+  'advise-scan': ({ crd }) => `Check the change, and run \`crd-guard scan ${shellWord(crd)}\`.`,
   'advise-migrate': ({ crd }) => `Run ${migrate(crd)}.`,
   'advise-migrate-before-drop': ({ crd }) =>
     `Keep the version, make another the storage version, and run ${migrate(crd)} before you drop it.`,
-  'advise-migrate-to-prove': ({ crd, version, cause, hasWatermark }) =>
-    `${whyUnproven(version, cause, hasWatermark)} Run ${migrate(crd)}, which rewrites every object and then trims the list.`,
+  'advise-migrate-to-prove': ({ crd, version, cause, mark }) =>
+    `${whyUnproven(version, cause, mark)} Run ${migrate(crd)}, which rewrites every object and then trims the list.`,
   'advise-repair': ({ crd }) => `Run ${migrate(crd)}, which repairs them.`,
   'advise-same-fields': ({ source, target, isSourceServed }) =>
     isSourceServed
@@ -56,9 +72,9 @@ export const MIGRATION_WORDING: Wording<MigrationMessage> = {
       : "Edit anything in the CRD's spec, such as a description, which empties that cache.",
 };
 
-function whyUnproven(version: string, cause: Retirement['cause'], hasWatermark: boolean): string {
+function whyUnproven(version: string, cause: Retirement['cause'], { watermark, seenAt }: Mark): string {
   const ambiguity = 'and rewriting an object that is already in the storage version leaves no trace.';
-  if (!hasWatermark) {
+  if (watermark === undefined || seenAt !== undefined) {
     return cause === 'unknown'
       ? `Migration cannot be proven: the guard has no record of the switch from ${version}.`
       : 'Migration cannot be proven yet: the storage version changed moments ago.';

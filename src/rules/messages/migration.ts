@@ -1,4 +1,4 @@
-import type { Retirement } from '../../crd/storage-record.ts';
+import type { Mark, Retirement } from '../../crd/storage-record.ts';
 import type { LossMessage } from './schema.ts';
 
 /** A request by which `migrate` tries a conversion webhook on each object. */
@@ -8,7 +8,7 @@ export type MigrationMessage =
   | { key: 'stored-version-dropped' }
   | { key: 'trim-unproven' }
   | { key: 'drop-unproven' }
-  | { key: 'advise-migrate-late'; crd: string; version: string }
+  | { key: 'advise-migrate-late'; crd: string; version: string; mark: Mark }
   | { key: 'still-stored' }
   | { key: 'apply-will-fail' }
   | { key: 'applier-locked-out' }
@@ -23,6 +23,15 @@ export type MigrationMessage =
   | { key: 'advise-allow-trial'; version: string }
   | { key: 'advise-declare-hidden' }
   | { key: 'advise-unserve-and-repair'; crd: string; version: string }
+  | { key: 'unlistable-after-change'; versions: string[]; reason: string }
+  | { key: 'listable-again' }
+  | { key: 'changed-unjudged' }
+  | { key: 'deleted-unjudged' }
+  | { key: 'hidden-unjudged'; paths: string[]; affected: number }
+  | { key: 'advise-mend-conversion'; service?: string }
+  | { key: 'advise-put-version-back'; crd: string }
+  | { key: 'advise-restore-deleted'; crd: string }
+  | { key: 'advise-scan'; crd: string }
   | { key: 'advise-migrate'; crd: string }
   | { key: 'advise-migrate-before-drop'; crd: string }
   | {
@@ -30,7 +39,7 @@ export type MigrationMessage =
       crd: string;
       version: string;
       cause: Retirement['cause'];
-      hasWatermark: boolean;
+      mark: Mark;
     }
   | { key: 'advise-repair'; crd: string }
   | { key: 'advise-same-fields'; source: string; target: string; isSourceServed: boolean }

@@ -1,4 +1,9 @@
+import { randomUUID } from 'node:crypto';
 import { afterAll, afterEach, beforeAll, expect, test } from 'vitest';
+import { StateDocument } from '../../../src/cluster/state.ts';
+import { AFTERCARE } from '../../../src/features/aftercare/problems.ts';
+import { WATERMARK_FORMAT } from '../../../src/features/migration/watermark-state.ts';
+import { connectWithKubeconfig } from '../../../src/kube/connect.ts';
 import {
   type ControlPlane,
   crdPath,
@@ -27,7 +32,7 @@ let plane: ControlPlane;
 const guards: Guard[] = [];
 
 beforeAll(async () => {
-  plane = await startControlPlane();
+  plane = await startControlPlane({ shared: false });
 });
 afterEach(() => Promise.all(guards.splice(0).map((guard) => guard.stop())));
 afterAll(() => plane?.stop());
@@ -151,4 +156,77 @@ test('the guard keeps its watermarks and sees new switches after the API server 
   await plane.restartApiServer();
   const later = await migrated();
   expect([await allowsTrim(guard, earlier), await allowsTrim(guard, later)]).toEqual([true, true]);
+});
+
+test('a watermark from a future that etcd has lost proves nothing, in memory or stored', async () => {
+  const guard = await replica();
+  const { crd, names } = await widgets(plane, 1);
+  const restoreEtcd = plane.backUpEtcd!();
+  await switchTo(plane, crd, 'v2');
+  const lostWatermark = Number(await watermarked(plane, crd));
+  const lostState = (await ok(plane.api('GET', STATE))).data;
+
+  // Held still, the guard sees nothing until the new history looks like the old one.
+  process.kill(guard.pid, 'SIGSTOP');
+  try {
+    await restoreEtcd();
+    let size = 0;
+    const write = () =>
+      ok(plane.api('PATCH', objectPath(crd, 'w0', { version: 'v1' }), { spec: { size: ++size } }));
+    await eventually(async () => Number((await write()).metadata.resourceVersion) > lostWatermark, {
+      intervalMs: 0,
+    });
+    await switchTo(plane, crd, 'v2');
+  } finally {
+    process.kill(guard.pid, 'SIGCONT');
+  }
+  expect(await plane.storedVersion(crd, 'w0')).toBe('v1');
+  expect(await allowsTrim(guard, crd)).toBe(false);
+  expect(Number(await watermarked(plane, crd))).toBeGreaterThan(lostWatermark);
+  expect(await allowsTrim(guard, crd)).toBe(false);
+
+  await guard.stop();
+  const state = JSON.parse(lostState.state);
+  delete state[crd.metadata.uid].retired.v1.seenAt;
+  await ok(plane.api('PATCH', STATE, { data: { state: JSON.stringify(state) } }));
+  const next = await replica();
+  expect(await allowsTrim(next, crd)).toBe(false);
+  await eventually(async () => Number(await watermarked(plane, crd)) > lostWatermark);
+  await rewrite(plane, crd, names);
+  expect(await allowsTrim(next, crd)).toBe(true);
+});
+
+test('state for 3,000 CRDs with the longest names fits in its ConfigMap, and comes back whole', async () => {
+  const client = connectWithKubeconfig([plane.kubeconfig], {});
+  const name = (index: number) => `${randomUUID()}.${'group-name.'.repeat(19)}k${index}.io`;
+  const run = { since: 2, cause: 'switch', watermark: '1234567890', seenAt: Date.now() };
+  const record = {
+    generation: 2,
+    resourceVersion: '1234567880',
+    storage: 'v1',
+    retired: { v1alpha1: run, v1beta1: run },
+  };
+  const names = Array.from({ length: 3000 }, (_, index) => name(index));
+  const problem = {
+    kind: 'unlistable',
+    since: new Date().toISOString(),
+    message: 'm'.repeat(200),
+    advice: 'a'.repeat(300),
+  };
+  const states = [
+    [WATERMARK_FORMAT, Object.fromEntries(names.map((name) => [randomUUID(), { name, ...record }]))],
+    [
+      AFTERCARE,
+      {
+        crds: Object.fromEntries(names.map((name) => [name, [randomUUID(), 2, 1]])),
+        problems: names.map((crd) => ({ crd, ...problem })),
+      },
+    ],
+  ];
+  for (const [format, state] of states) {
+    expect(JSON.stringify(state).length).toBeGreaterThan(2 ** 20);
+    const document = new StateDocument(client, 'kube-public', format);
+    await document.update(() => state, expect.unreachable);
+    expect(JSON.stringify(await document.read())).toBe(JSON.stringify(state));
+  }
 });
