@@ -53,7 +53,13 @@ export async function judge(
       action === 'warn' &&
       ruling.exception &&
       ({ by: 'exception', reason: ruling.exception.reason } as const);
-    judgements.push({ finding, action, evidence, waiver: waiver || undefined });
+    judgements.push({
+      finding,
+      action,
+      evidence,
+      waiver: waiver || undefined,
+      isOutright: ruling.action === 'deny',
+    });
   }
   // The sort is stable, so within each rank the rules' order of harm holds.
   judgements.sort((a, b) => rank(a) - rank(b));

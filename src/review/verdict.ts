@@ -13,6 +13,8 @@ export interface Judgement {
   action: 'deny' | 'warn';
   evidence?: Evidence;
   waiver?: Waiver;
+  /** The policy denies it whatever the objects show. */
+  isOutright?: boolean;
   /** A later request brings this finding again, so unless this one is denied it is not shown or recorded here. */
   isPreview?: boolean;
 }
@@ -54,9 +56,9 @@ export function withoutPreviews(verdicts: Verdict[]): Verdict[] {
   );
 }
 
-/** Whether the guard goes on reading the objects, and has found none affected so far. */
-export function isUnfinished({ evidence }: Judgement): boolean {
-  return evidence?.blind?.retryInSeconds !== undefined && evidence.affected === 0;
+/** Whether its action depends on objects that the guard is still reading. */
+export function isUnfinished({ evidence, isOutright }: Judgement): boolean {
+  return !isOutright && evidence?.blind?.retryInSeconds !== undefined && evidence.affected === 0;
 }
 
 /** Whether enforce mode would have denied this. */

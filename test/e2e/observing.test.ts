@@ -121,7 +121,11 @@ test('a dry run leaves nothing, and counts go on across a restart', async () => 
 });
 
 test('a used token and a downgrade each get an Event, and the history tells of the token', async () => {
-  const { next, name } = await lossyUpdate({ 'helm.sh/chart': 'w-2.0.0' }, { 'helm.sh/chart': 'w-1.0.0' });
+  const { live, next, name } = await lossyUpdate(
+    { 'helm.sh/chart': 'w-2.0.0' },
+    { 'helm.sh/chart': 'w-1.0.0' },
+  );
+  await createObject(plane, live, 'cart', { color: 'red' });
   const command = /kubectl (annotate .*)/.exec((await updateCrd(plane, next)).body.message)![1]!;
   await succeed(plane.kubectl(command.split(' ')));
   await ok(updateCrd(plane, next));
