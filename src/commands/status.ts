@@ -1,4 +1,5 @@
 import { findGuard, hasGuardState, NoGuard, noGuardIn } from '../cluster/find-guard.ts';
+import { readProblems } from '../features/aftercare/problems.ts';
 import { isInForce } from '../features/pause/effect.ts';
 import { PauseStore } from '../features/pause/store.ts';
 import { SecretStore } from '../features/snapshots/secret-store.ts';
@@ -15,13 +16,14 @@ import { shellWord } from '../util/shell.ts';
 export async function status(client: KubeClient, options: { namespace?: string }): Promise<Status> {
   const guard = await findGuard(client, options.namespace);
   const { namespace } = guard;
-  const [installed, answer, { policy, name }, stored, snapshots, hasState] = await Promise.all([
+  const [installed, answer, { policy, name }, stored, snapshots, hasState, found] = await Promise.all([
     readInstalled(client, namespace),
     ping(client),
     readGuardPolicy(client, guard),
     ifAllowed(new PauseStore(client, namespace).read()),
     ifAllowed(new SecretStore(client, namespace).list()),
     ifAllowed(hasGuardState(client, namespace)),
+    ifAllowed(readProblems(client, namespace)),
   ]);
   if (hasState === false && !installed.replicas && !installed.isRegistered)
     throw new NoGuard(noGuardIn(namespace));
@@ -36,6 +38,7 @@ export async function status(client: KubeClient, options: { namespace?: string }
     ...(stored?.damage
       ? [{ message: stored.damage.message, advice: 'Run `crd-guard resume`, or pause again.' }]
       : []),
+    ...(found ?? []).map(({ crd, since, message, advice }) => ({ crd, since, message, advice })),
   ];
   return {
     namespace,
@@ -50,7 +53,7 @@ export async function status(client: KubeClient, options: { namespace?: string }
         ? null
         : [...(stored?.pauses.values() ?? [])].filter((pause) => isInForce(pause, Date.now())),
     snapshots: snapshots ? summarize(snapshots) : null,
-    problems,
+    problems: found || problems.length > 0 ? problems : null,
   };
 }
 

@@ -1,6 +1,7 @@
 // Real release histories, through two replicas: an audit trial that ends in a policy, and a rollback under a pause.
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { load } from 'js-yaml';
 import { afterAll, afterEach, beforeAll, expect, test } from 'vitest';
 import { crdsIn } from '../../src/sources/crds.ts';
 import { corpusReleases, readCorpus } from '../harness/corpus.ts';
@@ -13,6 +14,7 @@ import {
   type Reply,
   startControlPlane,
   succeed,
+  uniqueName,
   updateCrd,
 } from '../harness/index.ts';
 import { type Replicas, startReplicas } from '../harness/replicas.ts';
@@ -27,6 +29,15 @@ afterEach(() => replicas?.stop());
 afterAll(() => plane?.stop());
 
 const crdsOf = (name: string): any[] => [...crdsIn([{ name, text: readCorpus(name) }]).values()];
+
+/** By default, going back passes where no object is harmed, and these clusters have no objects. */
+const STRICT = { rules: { 'field-removed': 'deny' } };
+
+function policyFlags(policy: object): string[] {
+  const file = join(plane.dir, `${uniqueName('policy')}.json`);
+  writeFileSync(file, JSON.stringify(policy));
+  return ['--policy', file];
+}
 const denied = (replies: Reply[]) => replies.filter(({ status }) => status === 403);
 
 async function apply(crds: any[], dryRun = false): Promise<Reply[]> {
@@ -42,7 +53,7 @@ async function apply(crds: any[], dryRun = false): Promise<Reply[]> {
 }
 
 test("the exceptions from an audit of KEDA's history, up and down, let that replay pass in enforce mode", async () => {
-  replicas = await startReplicas(plane, 'trial', ['--mode', 'audit']);
+  replicas = await startReplicas(plane, 'trial', ['--mode', 'audit', ...policyFlags(STRICT)]);
   const releases = corpusReleases('keda').map(crdsOf);
   async function replay(): Promise<Reply[]> {
     const replies: Reply[] = [];
@@ -53,22 +64,20 @@ test("the exceptions from an audit of KEDA's history, up and down, let that repl
 
   // Stopping writes all that waits.
   await replicas.restart([]);
-  const policy = join(plane.dir, 'policy.yaml');
   const { stdout } = await succeed(replicas.cli('history', '--exceptions'));
-  writeFileSync(policy, stdout);
   const { findings } = await replicas.history();
   console.log(`${findings.length} entries, ${stdout.split('- crd:').length - 1} exceptions`);
   expect(findings.length).toBeGreaterThan(20);
   expect(findings.filter(({ folded, action }) => folded || action !== 'warn')).toEqual([]);
 
-  await replicas.restart(['--policy', policy]);
+  await replicas.restart(policyFlags({ ...STRICT, ...(load(stdout) as object) }));
   const replies = await replay();
   expect(denied(replies)).toEqual([]);
   expect(replies.flatMap(({ warnings }) => warnings).join()).toContain('allowed by policy');
 });
 
 test('the rollback of prometheus-operator from 0.79 to 0.74 passes after one pause, and is denied when that expires', async () => {
-  replicas = await startReplicas(plane, 'rollback');
+  replicas = await startReplicas(plane, 'rollback', policyFlags(STRICT));
   const release = (version: string) =>
     crdsOf(corpusReleases('prometheus-operator').find((name) => name.includes(version))!);
   const [newer, older] = [release('v0.79.0'), release('v0.74.0')];

@@ -293,7 +293,12 @@ test('status shows the guard as it runs, and says when the API server does not r
 
   const { kubeconfig } = await limitedUser(plane);
   const unprivileged = await runCli(['status', '-n', 'crd-guard', '-o', 'json', '--kubeconfig', kubeconfig]);
-  expect(JSON.parse(unprivileged.stdout)).toMatchObject({ ready: null, pauses: null, snapshots: null });
+  expect(JSON.parse(unprivileged.stdout)).toMatchObject({
+    ready: null,
+    pauses: null,
+    snapshots: null,
+    problems: null,
+  });
 
   await release.killAll();
   expect(await status()).toMatchObject({

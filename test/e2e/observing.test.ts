@@ -166,6 +166,8 @@ test('the exceptions from an audit let the same changes through in enforce mode,
   expect((await updateCrd(plane, other)).status).toBe(403);
   await ok(updateCrd(plane, next));
   expect((await plane.api('DELETE', crdPath(doomed))).status).toBe(403);
+  // The next test must not race the writing of these denials.
+  await replicas.restart();
 });
 
 describe('state that cannot be used', () => {

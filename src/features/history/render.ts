@@ -47,6 +47,7 @@ function toFinding(entry: HistoryEntry): ReportFinding & Record<string, unknown>
     denied,
     wouldDeny,
     allowed,
+    reported: entry.reported ?? 0,
     passages,
     snapshot,
     isMended: entry.isMended,

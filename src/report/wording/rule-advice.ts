@@ -42,6 +42,7 @@ const BY_RULE: Record<string, string> = {
   'version-lossy': 'Give that version the same fields, or convert between the versions with a webhook.',
   'version-removed':
     'Move clients and manifests to a version that is still served first. Helm can neither upgrade nor uninstall a release that holds an object in this one.',
+  'change-unjudged': 'Check the change, and run `crd-guard scan`.',
   'internal-error':
     'Check the change yourself. Unless it is past a limit, this is a fault in crd-guard: please report it.',
 };
