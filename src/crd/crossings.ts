@@ -24,7 +24,7 @@ export interface Crossings {
 const MAX_CROSSINGS = 32;
 const MAX_DIFFERENCES = 5000;
 
-/** The crossings that an update opens. `gainers` are the versions that declare new fields. */
+/** The crossings that an update opens. `gainers` are the versions that newly declare fields which are stored. */
 export function newCrossings(before: Crd, after: Crd, gainers: ReadonlySet<string>): Crossings {
   if (convertsByWebhook(after)) return { crossings: [] };
   function* pairs(): Generator<Pair> {

@@ -1,7 +1,9 @@
 import { compareSchemas, type SchemaDiff } from '../schema/compare.ts';
+import type { Path } from '../schema/path.ts';
+import { slotAt } from '../schema/slot.ts';
 import { type Crossings, newCrossings } from './crossings.ts';
 import type { Crd, CrdVersion } from './types.ts';
-import { findVersion, storedVersions, versionSlot } from './versions.ts';
+import { findVersion, storageVersion, storedVersions, versionSlot } from './versions.ts';
 
 export { versionSlot };
 
@@ -26,6 +28,10 @@ export function compareCrds(before: Crd, after: Crd): CrdUpdate {
     const diff = compareSchemas(versionSlot(before, old), versionSlot(after, next));
     return [{ name: old.name, before: old, after: next, ...diff }];
   });
-  const gainers = versions.filter((one) => one.gainsFields && one.after.served).map(({ name }) => name);
+  const storage = storageVersion(before);
+  const isStored = (path: Path): boolean => Boolean(storage && slotAt(versionSlot(before, storage), path));
+  const gainers = versions
+    .filter((one) => one.after.served && one.before !== storage && one.added.some(isStored))
+    .map(({ name }) => name);
   return { before, after, versions, ...newCrossings(before, after, new Set(gainers)) };
 }

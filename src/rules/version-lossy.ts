@@ -5,6 +5,7 @@ import type { CrdUpdate } from '../crd/update.ts';
 import { convertsByWebhook, storageVersion, storedVersions, versionSlot } from '../crd/versions.ts';
 import { formatPath, type Path, ROOT } from '../schema/path.ts';
 import { slotAt } from '../schema/slot.ts';
+import { sameJson } from '../util/json.ts';
 import { pastLimit } from './shared/past-limit.ts';
 import { lostNulls, narrowedTypes, prunedFreeForm, removedFields } from './shared/schema-loss.ts';
 import type { Observation, Probe, Rule } from './types.ts';
@@ -61,7 +62,8 @@ function storedElsewhere(crd: Crd, source: CrdVersion): Probe | undefined {
 function* newFieldsAtRisk({ before, after, versions }: CrdUpdate): Generator<Observation> {
   const [old, storage] = [storageVersion(before), storageVersion(after)];
   if (!old || !storage) return;
-  if (old.name === storage.name && !versions.some((one) => one.after === storage && one.gainsFields)) return;
+  const added = versions.find((one) => one.after === storage)?.added ?? [];
+  if (old.name === storage.name && isDeclaredAlike(after, storage, added)) return;
   const known = versionSlot(before, old);
   for (const { target, removed } of standingCrossings(after, storage)) {
     for (const path of removed.filter((one) => !slotAt(known, one))) {
@@ -73,6 +75,18 @@ function* newFieldsAtRisk({ before, after, versions }: CrdUpdate): Generator<Obs
       };
     }
   }
+}
+
+/** Most releases add a field to every version, which is quicker to see than by comparing them whole. */
+function isDeclaredAlike(crd: Crd, storage: CrdVersion, paths: Path[]): boolean {
+  const schemaAt = (version: CrdVersion, path: Path): unknown =>
+    slotAt(versionSlot(crd, version), path)?.schema;
+  return crd.spec.versions.every(
+    (other) =>
+      other === storage ||
+      !other.served ||
+      paths.every((path) => sameJson(schemaAt(storage, path), schemaAt(other, path))),
+  );
 }
 
 function liesUnder(path: Path, tops: Set<string>): boolean {

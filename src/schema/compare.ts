@@ -24,8 +24,8 @@ export interface SchemaDiff {
   removed: Removal[];
   /** The places whose keywords, defaults or treatment of undeclared fields differ. */
   changed: Place[];
-  /** Whether a field that was pruned is now kept. */
-  gainsFields: boolean;
+  /** The top of each subtree that was pruned and is now kept. */
+  added: Path[];
 }
 
 /** Twice what the largest request can declare. Only a map's schema, held against many new fields, gets here. */
@@ -36,18 +36,19 @@ const NO_NAMES: readonly string[] = [];
 /** Walks two schemas together, visiting each node once. It keeps its own queue, so depth is no limit. */
 export function compareSchemas(before: Slot, after: Slot): SchemaDiff {
   const removed: Removal[] = [];
-  let gainsFields = false;
+  const added: Path[] = [];
   const places: Place[] = [newPlace(undefined, '', before, after)];
 
   const pair = (parent: Place, step: Step, from: Slot | undefined, to: Slot | undefined): void => {
     if (to?.schema.default != null && from?.schema.default == null) markGainedDefault(parent);
-    if (!from) gainsFields ||= to !== undefined;
-    else if (!to) removed.push({ parent, step, before: from });
+    if (!from) {
+      if (to) added.push({ parent, step });
+    } else if (!to) removed.push({ parent, step, before: from });
     else if (!staysUntouched(from, to)) places.push(newPlace(parent, step, from, to));
   };
 
   for (const place of places) {
-    if (places.length + removed.length > MAX_PLACES)
+    if (places.length + removed.length + added.length > MAX_PLACES)
       throw new Error(`its schemas have more than ${MAX_PLACES} places to compare`);
     const { before, after } = place;
     if (admits(before.schema, 'object')) {
@@ -62,7 +63,7 @@ export function compareSchemas(before: Slot, after: Slot): SchemaDiff {
       } else if (others) {
         pair(place, { except: names }, others, othersAfter);
       } else if (othersAfter) {
-        gainsFields = true;
+        added.push({ parent: place, step: { except: names } });
       }
     }
     if ((before.schema.items || after.schema.items) && admits(before.schema, 'array')) {
@@ -74,7 +75,7 @@ export function compareSchemas(before: Slot, after: Slot): SchemaDiff {
     (place) =>
       place.gainsDefault || place.prunesAllBut || keywordsDiffer(place.before.schema, place.after.schema),
   );
-  return { removed, changed, gainsFields };
+  return { removed, changed, added };
 }
 
 function newPlace(parent: Place | undefined, step: Step, before: Slot, after: Slot): Place {

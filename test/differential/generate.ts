@@ -14,6 +14,7 @@ const EMBEDDED = 'x-kubernetes-embedded-resource';
 const INT_OR_STRING = 'x-kubernetes-int-or-string';
 const LIST_TYPE = 'x-kubernetes-list-type';
 const MAP_KEYS = 'x-kubernetes-list-map-keys';
+const MAP_TYPE = 'x-kubernetes-map-type';
 const CEL = 'x-kubernetes-validations';
 
 type Edit = (schema: any, random: Random) => void;
@@ -109,6 +110,17 @@ const EDITS: Record<string, Edit[]> = {
     oneOf(PRESERVE, [true]),
     oneOf(PRESERVE, [true]),
     oneOf(EMBEDDED, [true]),
+    (schema, random) => {
+      schema[EMBEDDED] = true;
+      delete schema.additionalProperties;
+      const name = { type: 'string', ...(random.chance(0.3) && { maxLength: 4 }) };
+      const labels = { type: 'object', additionalProperties: { type: 'string' } };
+      const properties = Object.fromEntries(
+        random.some(Object.entries({ name, labels, extra: { type: 'string' } })),
+      );
+      setField(schema, 'metadata', { type: 'object', properties });
+    },
+    oneOf(MAP_TYPE, ['atomic', 'granular']),
     oneOf('additionalProperties', [true]),
     combinator((random, schema) => ({ required: [random.pick([...declared(schema), 'a'])] })),
     (schema, random) => schema.properties?.a && cel('has(self.a)', '!has(self.a)')(schema, random),
@@ -174,6 +186,33 @@ export function changed(schema: any, random: Random): any {
   return copy;
 }
 
+/** A list or a map, in one of the ways that server-side apply can merge it. */
+export function mergeable(random: Random): any {
+  const [text, number] = [{ type: 'string' }, { type: 'integer' }];
+  const item = { type: 'object', properties: { a: text, b: number, c: text }, required: ['a', 'b'] };
+  const shape = random.pick([
+    { type: 'array', items: item },
+    { type: 'array', items: text },
+    { type: 'object', additionalProperties: text },
+    { type: 'object', properties: { a: text, b: number, c: text } },
+    { type: 'object', [PRESERVE]: true },
+  ]);
+  const holder = random.pick([shape, shape, { type: 'object', additionalProperties: shape }]);
+  return withOtherMerge(holder, random);
+}
+
+export function withOtherMerge(schema: any, random: Random): any {
+  const copy = JSON.parse(JSON.stringify(schema));
+  const node = /object|array/.test(copy.additionalProperties?.type) ? copy.additionalProperties : copy;
+  if (node.type === 'object') node[MAP_TYPE] = random.pick(['atomic', 'granular', undefined]);
+  else if (random.chance(0.4))
+    Object.assign(node, { [LIST_TYPE]: random.pick(['atomic', undefined]), [MAP_KEYS]: undefined });
+  else if (node.items.type === 'string') node[LIST_TYPE] = 'set';
+  else
+    Object.assign(node, { [LIST_TYPE]: 'map', [MAP_KEYS]: random.pick([['a'], ['a'], ['b'], ['a', 'b']]) });
+  return JSON.parse(JSON.stringify(copy));
+}
+
 export function valueFor(schema: any, random: Random, depth = 0): unknown {
   if (schema.nullable && random.chance(0.25)) return null;
   if (schema.enum && random.chance(0.9)) return random.pick(schema.enum);
@@ -200,6 +239,11 @@ export function valueFor(schema: any, random: Random, depth = 0): unknown {
       .filter(([name]) => schema.required?.includes(name) || random.chance(0.65))
       .map(([name, field]) => [name, below(field)]),
   ];
-  if (schema[EMBEDDED]) fields.push(['apiVersion', 'v1'], ['kind', 'Thing'], ['metadata', { name: 'thing' }]);
+  if (schema[EMBEDDED])
+    fields.push(
+      ['apiVersion', 'v1'],
+      ['kind', 'Thing'],
+      ['metadata', { name: 'thing', ...(random.chance(0.5) && { labels: { a: 'b' } }) }],
+    );
   return Object.fromEntries(fields);
 }

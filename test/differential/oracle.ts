@@ -2,7 +2,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { CRDS, objectOf, objectPath, testCrd, testObject, waitUntilServed } from '../harness/index.ts';
 import type { ControlPlane } from '../harness/index.ts';
-import { changed, schemaOf, valueFor } from './generate.ts';
+import { changed, mergeable, schemaOf, valueFor, withOtherMerge } from './generate.ts';
 import { seededRandom } from './random.ts';
 
 export interface Case {
@@ -22,9 +22,10 @@ export async function observe(plane: ControlPlane, seeds: number[]): Promise<Cas
   const drafts = new Map(
     seeds.map((seed) => {
       const random = seededRandom(seed);
-      const before = schemaOf(random, 3);
+      const isAboutMerging = seed % 20 === 0;
+      const before = isAboutMerging ? mergeable(random) : schemaOf(random, 3);
       const values = Array.from({ length: TRIES_PER_CASE }, () => valueFor(before, random));
-      const after = changed(before, random);
+      const after = (isAboutMerging ? withOtherMerge : changed)(before, random);
       // A default at the top would put this case's value into every other case's object.
       delete before.default;
       delete after.default;

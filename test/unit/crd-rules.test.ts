@@ -121,6 +121,38 @@ describe('versions', () => {
     expect(await findings(crd(both), crd(both))).toEqual([]);
   });
 
+  test('a field that only the storage version gains is at risk from the others', async () => {
+    const both = (stored, other) => crd([testVersion('v1', stored, STORAGE), testVersion('v2', other)]);
+    expect(await findings(both(NARROW, NARROW), both(WIDE, NARROW))).toEqual([
+      'warn version-lossy v2 .spec.color',
+    ]);
+    expect(await findings(both(NARROW, NARROW), both(WIDE, WIDE))).toEqual([]);
+  });
+
+  test('a version that newly declares a stored field validates it', async () => {
+    const strict = objectOf({ size: 'integer', color: { type: 'string', maxLength: 3 } });
+    const [before, after] = [NARROW, strict].map((spec) => crd([v1, testVersion('v2', spec)]));
+    expect(await findings(before, after, [{ color: 'green' }])).toEqual([
+      'deny bounds-tightened v2 .spec.color',
+    ]);
+    expect(await findings(before, after, [{ color: 'red' }])).toEqual([]);
+  });
+
+  test("a rule about a new version's own apiVersion rejects nothing", async () => {
+    const v2 = testVersion('v2', WIDE);
+    v2.schema.openAPIV3Schema['x-kubernetes-validations'] = [{ rule: "self.apiVersion.endsWith('/v2')" }];
+    v2.schema.openAPIV3Schema.properties.apiVersion = { type: 'string', enum: ['example.com/v2'] };
+    expect(await findings(crd(), crd([v1, v2]), [{}])).toEqual([]);
+  });
+
+  test('a scale path that moves is noticed', async () => {
+    const scaled = (specReplicasPath) =>
+      crd([testVersion('v1', WIDE, { ...STORAGE, subresources: { scale: { specReplicasPath } } })]);
+    expect(await findings(scaled('.spec.size'), scaled('.spec.count'))).toEqual([
+      'warn subresource-changed v1',
+    ]);
+  });
+
   test('the empty status of a published manifest means nothing', async () => {
     const versions = [v1, testVersion('v0', WIDE)];
     expect(await findings(crd(versions, { stored: ['v0', 'v1'] }), crd(versions, { stored: [] }))).toEqual(

@@ -192,6 +192,38 @@ describe('evidence', () => {
     expect([await on(34), await on(36)]).toEqual([[], ['default/o1']]);
   });
 
+  test('integers that lost their last digits prove no repeat', async () => {
+    const set = listOf(integer(), { 'x-kubernetes-list-type': 'set' });
+    expect(
+      await judged(listOf(integer()), set, [JSON.parse('[9007199254740992, 9007199254740993]')]),
+    ).toMatchObject([{ action: 'warn', evidence: { undecided: 1 } }]);
+  });
+
+  test("a field inside a parent's default is data only where the parent was set", async () => {
+    const before = object({ p: object({ a: 'string', b: 'string' }, { default: { a: 'a', b: 'b' } }) });
+    const after = object({ p: object({ a: 'string' }, { default: { a: 'a' } }) });
+    const values = [{ p: { a: 'a', b: 'b' } }, { p: { a: 'other', b: 'b' } }];
+    const [removal] = await judged(before, after, values);
+    expect(named([removal])).toEqual(['default/o1']);
+  });
+
+  test('a rule that gains optionalOldSelf is new', async () => {
+    const rule = (more) =>
+      integer({ 'x-kubernetes-validations': [{ rule: 'oldSelf == oldSelf && self > 5', ...more }] });
+    expect(named(await judged(rule({}), rule({ optionalOldSelf: true }), [1, 6]))).toEqual(['default/o0']);
+  });
+
+  test("a map's schema held against many new fields gives a bounded denial", async () => {
+    const fields = (count, schema) =>
+      object(Object.fromEntries(Array.from({ length: count }, (_, i) => [`f${i}`, schema])));
+    const many = await judged(mapOf(fields(200, 'string')), fields(200, object({})), [{}]);
+    expect(many).toHaveLength(20_001);
+    expect(many[0]).toMatchObject({ action: 'deny', finding: { message: { key: 'past-limit' } } });
+    expect(await judged(mapOf(fields(1000, 'string')), fields(1000, object({})), [{}])).toMatchObject([
+      { action: 'deny', finding: { message: { cause: expect.stringContaining('places to compare') } } },
+    ]);
+  });
+
   test('a transition rule never denies, even under deny', async () => {
     const policy = { rules: { 'cel-rule-added': 'deny' }, exceptions: [] };
     const judgements = await judged(integer(), integer(cel('self == oldSelf')), [1], { policy });

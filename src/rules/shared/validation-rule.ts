@@ -130,9 +130,20 @@ export function rejectedBy(place: Place, { change, before, after }: Tightening<R
     message: change,
     async prepare({ validator }) {
       const [passedBefore, passesAfter] = await Promise.all([validator(before), validator(after)]);
-      return (value) => !passesAfter(coerce(value, place.after)) && passedBefore(coerce(value, place.before));
+      const needsEveryDigit = change.key === 'unique' || after.multipleOf != null;
+      return (value) => {
+        const isHarmed =
+          !passesAfter(coerce(value, place.after)) && passedBefore(coerce(value, place.before));
+        return isHarmed && needsEveryDigit && holdsRoundedInteger(value) ? undefined : isHarmed;
+      };
     },
   };
+}
+
+/** An integer past 2^53 lost its last digits when the JSON was read. */
+function holdsRoundedInteger(value: unknown): boolean {
+  if (typeof value === 'object' && value !== null) return Object.values(value).some(holdsRoundedInteger);
+  return Number.isInteger(value) && !Number.isSafeInteger(value);
 }
 
 /** A constraint that is no stricter can still reject what a new default adds to an object. */
