@@ -1,11 +1,12 @@
 // Replays each project's upgrades with its samples installed, and checks the guard's evidence against the API server.
+import { isDeepStrictEqual } from 'node:util';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { crdsIn } from '../../src/sources/crds.ts';
 import { KUBECTL_YAML } from '../../src/sources/scalars.ts';
 import { parseDocuments } from '../../src/sources/yaml.ts';
 import { warnings } from '../../src/report/reply/warnings.ts';
-import { waive } from '../../src/review/verdict.ts';
-import { survivesIn } from '../differential/oracle.ts';
+import { type Verdict, waive } from '../../src/review/verdict.ts';
+import { losesData } from '../differential/oracle.ts';
 import { corpusProjects, corpusReleases, corpusSamples, readCorpus } from '../harness/corpus.ts';
 import { verdictOn } from '../harness/in-process.ts';
 import {
@@ -20,7 +21,7 @@ import {
 
 let plane: ControlPlane;
 let minor: number;
-const totals = { objects: 0, harmed: 0 };
+const totals = { objects: 0, harmed: 0, acrossVersions: 0, harmedAcrossVersions: 0 };
 beforeAll(async () => {
   plane = await startControlPlane();
   minor = parseInt((await plane.api('GET', '/version')).body.minor);
@@ -64,6 +65,60 @@ async function created(crd: any, { metadata, apiVersion: _apiVersion, ...content
 }
 const content = ({ apiVersion: _apiVersion, metadata: _metadata, ...rest }: any) => rest;
 
+/** The samples are created under this very schema, so they store its defaults. */
+const asCreated = (crd: any) => ({ ...crd, metadata: { ...crd.metadata, generation: 1 } });
+
+/** Takes a sample from one schema to another, and holds its fate against what the guard would deny for it. */
+async function contradiction(sample: any, before: any, after: any, judge: (object: any) => Promise<Verdict>) {
+  const object = await created(before, sample);
+  if (!object) return [];
+  const result = await created(after, object);
+  const readsBack = async (rest: any) =>
+    isDeepStrictEqual(
+      content((await created(before, { ...rest, metadata: object.metadata })) ?? {}),
+      content(object),
+    );
+  const harmed = !result || (await losesData(content(object), result, readsBack));
+  const naming = (await judge(object)).judgements
+    .filter(({ action, evidence }) => action === 'deny' && evidence?.affected)
+    .map(({ finding }) => `${finding.rule.id} ${finding.path}`);
+  const [from, to] = [before, after].map((crd) => crd.spec.versions[0].name);
+  totals[from === to ? 'objects' : 'acrossVersions']++;
+  totals[from === to ? 'harmed' : 'harmedAcrossVersions'] += Number(harmed);
+  if (harmed === naming.length > 0) return [];
+  return [
+    `${sample.kind} ${from} to ${to} ${sample.metadata.name}: harmed ${harmed}, named by [${naming.join()}]`,
+  ];
+}
+
+/** From the storage version to each that an upgrade newly serves or stores, with no conversion. */
+async function contradictionsAcross(before: any, after: any, samples: any[]) {
+  if (samples.length === 0 || [before, after].some((crd) => crd.spec.conversion?.strategy === 'Webhook'))
+    return [];
+  const source = before.spec.versions.find(({ storage }) => storage);
+  const wasServed = (name: string) => before.spec.versions.some((old) => old.name === name && old.served);
+  const targets = after.spec.versions.filter(
+    ({ name, served, storage }) => served && name !== source.name && (storage || !wasServed(name)),
+  );
+  const found: string[] = [];
+  for (const target of source.served ? targets : []) {
+    const crds = [single(before, source.name), single(after, target.name)];
+    const replies = await Promise.all(crds.map((crd) => plane.api('POST', CRDS, crd)));
+    if (replies.every(({ status }) => status !== 422)) {
+      for (const crd of crds) await waitUntilServed(plane, crd);
+      const [old, next] = [[source], [{ ...source, storage: !target.storage }, target]].map((versions) =>
+        asCreated({ ...before, spec: { ...before.spec, versions }, status: undefined }),
+      );
+      const judge = (object: any) => verdictOn(old, next, { objects: [object], minor });
+      found.push(
+        ...(await Promise.all(samples.map((one) => contradiction(one, crds[0], crds[1], judge)))).flat(),
+      );
+    }
+    for (const crd of crds) await plane.api('DELETE', `${CRDS}/${crd!.metadata.name}`);
+  }
+  return found;
+}
+
 async function contradictions(releases: any[], version: string, samples: any[]) {
   const crds = releases.map((crd) => crd && single(crd, version));
   // Releases that differ only in descriptions share one CRD in the cluster. The guard sees each one whole.
@@ -95,22 +150,10 @@ async function contradictions(releases: any[], version: string, samples: any[]) 
       : [],
   );
   const checks = steps.flatMap(([before, after]) =>
-    samples.map(async (sample) => {
-      const object = await created(before, sample);
-      if (!object) return [];
-      const result = await created(after, object);
-      const harmed = !result || !survivesIn(content(object), result);
-      const { judgements } = await verdictOn(before, after, { objects: [object], minor });
-      const naming = judgements
-        .filter(({ evidence }) => evidence?.affected)
-        .map(({ finding }) => finding.rule.id);
-      totals.objects++;
-      totals.harmed += Number(harmed);
-      return harmed === naming.length > 0
-        ? []
-        : [
-            `${sample.kind} ${version} ${sample.metadata.name}: harmed ${harmed}, named by [${naming.join()}]`,
-          ];
+    samples.map((sample) => {
+      return contradiction(sample, before, after, (object) =>
+        verdictOn(asCreated(before), after, { objects: [object], minor }),
+      );
     }),
   );
   const found = (await Promise.all(checks)).flat();
@@ -140,6 +183,9 @@ test.each(corpusProjects())('%s', async (project) => {
       (sample) =>
         sample?.kind === names.kind && sample.apiVersion?.startsWith(`${group}/`) && sample.metadata?.name,
     );
+    for (const [index, after] of history.slice(1).entries()) {
+      if (after && history[index]) found.push(contradictionsAcross(history[index], after, own.slice(0, 12)));
+    }
     for (const apiVersion of new Set(own.map((sample) => sample.apiVersion))) {
       const inVersion = own.filter((sample) => sample.apiVersion === apiVersion).slice(0, 6);
       found.push(contradictions(history, apiVersion.split('/')[1], inVersion));
@@ -149,7 +195,8 @@ test.each(corpusProjects())('%s', async (project) => {
 });
 
 test('the replay met both harmed and spared objects', () => {
-  console.log(`${totals.objects} objects taken through a step, ${totals.harmed} harmed`);
+  console.log(`objects taken through a step: ${JSON.stringify(totals)}`);
+  expect(totals.acrossVersions).toBeGreaterThan(0);
   expect(totals.harmed).toBeGreaterThan(0);
   expect(totals.objects).toBeGreaterThan(totals.harmed);
 });

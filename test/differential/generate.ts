@@ -201,10 +201,12 @@ export function mergeable(random: Random): any {
   return withOtherMerge(holder, random);
 }
 
+/** A copy that merges in another way, or that stops keeping undeclared fields. */
 export function withOtherMerge(schema: any, random: Random): any {
   const copy = JSON.parse(JSON.stringify(schema));
   const node = /object|array/.test(copy.additionalProperties?.type) ? copy.additionalProperties : copy;
-  if (node.type === 'object') node[MAP_TYPE] = random.pick(['atomic', 'granular', undefined]);
+  if (node[PRESERVE] && copy[MAP_TYPE] && random.chance(0.5)) delete node[PRESERVE];
+  else if (node.type === 'object') node[MAP_TYPE] = random.pick(['atomic', 'granular', undefined]);
   else if (random.chance(0.4))
     Object.assign(node, { [LIST_TYPE]: random.pick(['atomic', undefined]), [MAP_KEYS]: undefined });
   else if (node.items.type === 'string') node[LIST_TYPE] = 'set';

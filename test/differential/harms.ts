@@ -46,7 +46,10 @@ export function harmsIn({ draft, before, after, stored }: Trial, batch: Batch): 
       }
       for (const request of ['recreate', 'annotate', 'replace', 'label'] as const) {
         const fate = now[request];
-        if (typeof fate === 'string' && !isServersGap(fate)) note(request, fate);
+        if (typeof fate !== 'string' || isServersGap(fate)) continue;
+        // A first apply fails where managedFields name a dropped version. A manager's own is judged below.
+        if (request === 'annotate' && fate.includes('invalid group/version')) notable.push(fate);
+        else note(request, fate);
       }
     }
 

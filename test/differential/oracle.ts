@@ -22,7 +22,7 @@ export async function observe(plane: ControlPlane, seeds: number[]): Promise<Cas
   const drafts = new Map(
     seeds.map((seed) => {
       const random = seededRandom(seed);
-      const isAboutMerging = seed % 20 === 0;
+      const isAboutMerging = seed % 12 === 0;
       const before = isAboutMerging ? mergeable(random) : schemaOf(random, 3);
       const values = Array.from({ length: TRIES_PER_CASE }, () => valueFor(before, random));
       const after = (isAboutMerging ? withOtherMerge : changed)(before, random);
@@ -105,5 +105,3 @@ export function lostIn(value: any, result: any, path: string[] = []): string[][]
     Object.hasOwn(result, key) ? lostIn(value[key], result[key], [...path, key]) : [[...path, key]],
   );
 }
-
-export const survivesIn = (value: any, result: any) => lostIn(value, result).length === 0;

@@ -12,7 +12,7 @@ const BATCHES = Number(process.env.CRD_GUARD_TEST_BATCHES ?? 6);
 const FIRST_SEED = Number(process.env.CRD_GUARD_TEST_SEED ?? 1);
 const DRAFTS_PER_BATCH = process.env.CRD_GUARD_TEST_BATCHES ? 80 : 25;
 /** Harms that the guard cannot prove beforehand, and so only warns of. */
-const NOTICES = /^(default-changed|subresource-)/;
+const NOTICES = /^(default-changed|subresource-|managed-fields-stale)/;
 
 let plane: ControlPlane;
 let webhook: Awaited<ReturnType<typeof startConversionWebhook>>;

@@ -68,6 +68,6 @@ test(
     expect(faults.slice(0, 20).join('\n')).toBe('');
     // Agreement means little unless harm is common and of every kind that one schema can do.
     expect(harmed / objects.length).toBeGreaterThan(0.15);
-    expect([...rules]).toHaveLength(12);
+    expect(rules.size, [...rules].join()).toBe(12);
   },
 );

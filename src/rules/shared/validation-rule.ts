@@ -85,15 +85,8 @@ export function validationRule(
     kind: 'validation',
     action: 'deny-if-used',
     *onUpdate(update) {
-      if (update.crossings.length === 0) return yield* withinVersions(update);
-      const reported = new Set<string>();
-      for (const found of withinVersions(update)) {
-        reported.add(JSON.stringify([found.version, found.path, found.message]));
-        yield found;
-      }
-      for (const found of betweenVersions(update)) {
-        if (!reported.has(JSON.stringify([found.version, found.path, found.message.constraint]))) yield found;
-      }
+      yield* withinVersions(update);
+      yield* betweenVersions(update);
     },
   };
 }
