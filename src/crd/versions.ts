@@ -23,6 +23,15 @@ export function listableVersion(crd: Crd): CrdVersion | undefined {
   return storage?.served ? storage : crd.spec.versions.find((version) => version.served);
 }
 
+/** Whether discovery puts one version before another, so that kubectl picks it: stable, then beta, then alpha. */
+export function isPreferred(one: string, other: string): boolean {
+  const rank = (name: string): string => {
+    const [, major, stage = 'stable', minor = ''] = /^v(\d+)(?:(alpha|beta)(\d+))?$/.exec(name) ?? [];
+    return major ? stage + major.padStart(10, '0') + minor.padStart(10, '0') : '';
+  };
+  return rank(one) === rank(other) ? one < other : rank(one) > rank(other);
+}
+
 export function versionSlot(crd: Crd, version: CrdVersion): Slot {
   return rootSlot(version.schema?.openAPIV3Schema, crd.spec.preserveUnknownFields === true);
 }

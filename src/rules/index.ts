@@ -94,7 +94,9 @@ export function collect(observe: (rule: Rule) => Iterable<Observation> | undefin
   for (const rule of RULES) {
     for (const observation of observe(rule) ?? []) {
       const isPastLimit = findings.length >= MAX_FINDINGS;
-      findings.push({ rule, ...(isPastLimit ? pastLimit() : observation) });
+      const { actionOnReturn } = observation;
+      if (isPastLimit) findings.push({ rule, ...pastLimit() });
+      else findings.push({ rule: actionOnReturn ? { ...rule, actionOnReturn } : rule, ...observation });
       if (isPastLimit) break;
     }
   }

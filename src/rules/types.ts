@@ -36,6 +36,8 @@ export interface Observation<M extends Message = Message> {
   path?: string;
   /** What changes. */
   message: M;
+  /** Replaces the rule's own. */
+  actionOnReturn?: Action;
   /** Replaces the rule's advice. */
   advice?: Message;
   probe?: Probe;

@@ -6,6 +6,7 @@ import { convertsByWebhook, storageVersion, storedVersions, versionSlot } from '
 import { formatPath, type Path, ROOT } from '../schema/path.ts';
 import { slotAt } from '../schema/slot.ts';
 import { sameJson } from '../util/json.ts';
+import { actionOnReturn } from './shared/on-return.ts';
 import { pastLimit } from './shared/past-limit.ts';
 import { lostNulls, narrowedTypes, prunedFreeForm, removedFields } from './shared/schema-loss.ts';
 import type { Observation, Probe, Rule } from './types.ts';
@@ -24,7 +25,7 @@ export const versionLossy: Rule = {
 
 function* lossesIn(
   crossing: Crossing,
-  { before, versions }: CrdUpdate,
+  { before, after, versions }: CrdUpdate,
   reported: Set<string>,
 ): Generator<Observation> {
   const { route } = crossing;
@@ -32,13 +33,14 @@ function* lossesIn(
   // What the source version itself drops is field-removed.
   const dropped = new Set(versions.find(({ name }) => name === source)?.removed.map(formatPath));
   const ifUnconvertible = storedElsewhere(before, crossing.source);
+  const onReturn = actionOnReturn(crossing, after);
   for (const find of [removedFields, prunedFreeForm, narrowedTypes, lostNulls]) {
     for (const loss of find(source, crossing)) {
       const key = `${target} ${loss.path} ${JSON.stringify(loss.message)}`;
       if (reported.has(key) || liesUnder(loss.probe.path, dropped)) continue;
       reported.add(key);
       const message = { key: 'lost-between-versions', loss: loss.message, source, target, route } as const;
-      yield { ...loss, version: target, message, ifUnconvertible };
+      yield { ...loss, version: target, message, ifUnconvertible, actionOnReturn: onReturn };
     }
   }
 }

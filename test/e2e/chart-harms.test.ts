@@ -199,10 +199,9 @@ describe.concurrent('across versions', () => {
         );
       await force(crd, served);
       await eventually(async () => (await canCreate(crd, bad, 'v2')) === 422);
-      if (rule === 'required-added')
-        expect(await scan(crd)).toMatchObject([
-          { rule: 'objects-invalid', version: 'v2', evidence: { objects: ['default/bad'] } },
-        ]);
+      expect(await scan(crd)).toMatchObject([
+        { rule: 'objects-invalid', version: 'v2', evidence: { objects: ['default/bad'] } },
+      ]);
     },
   );
 

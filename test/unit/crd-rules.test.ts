@@ -145,6 +145,20 @@ describe('versions', () => {
     expect(await findings(crd(), crd([v1, v2]), [{}])).toEqual([]);
   });
 
+  test.each([
+    ['v1beta1', true, 'warn'],
+    ['v2alpha1', true, 'warn'],
+    ['v2', true, 'deny'],
+    ['v1beta1', false, 'deny'],
+  ])('serving a narrower and stricter %s, when that is a return: %s', async (name, isReturn, action) => {
+    const after = crd([v1, testVersion(name, { ...NARROW, required: ['size'] })]);
+    const objects = [testObject(after, 'one', { color: 'red' })];
+    expect((await verdictOn(crd(), after, { objects, memory: { isReturn } })).judgements).toMatchObject([
+      { action, finding: { rule: { id: 'version-lossy' } }, evidence: { affected: 1 } },
+      { action, finding: { rule: { id: 'required-added' } }, evidence: { affected: 1 } },
+    ]);
+  });
+
   test('a scale path that moves is noticed', async () => {
     const scaled = (specReplicasPath) =>
       crd([testVersion('v1', WIDE, { ...STORAGE, subresources: { scale: { specReplicasPath } } })]);

@@ -11,6 +11,7 @@ import type { Harm } from '../messages/index.ts';
 import type { RejectedBetween, RejectionMessage } from '../messages/schema.ts';
 import type { Observation, Probe, Rule } from '../types.ts';
 import { sparingDefaults } from './filled-in.ts';
+import { actionOnReturn } from './on-return.ts';
 
 /** A change at one place that could make the API server reject an object. */
 export interface Rejection extends Pick<
@@ -55,8 +56,13 @@ export function validationRule(
     }
   }
 
-  function* betweenVersions({ before, crossings }: CrdUpdate): Generator<Observation<RejectedBetween>> {
-    for (const { source, target, route, changed } of crossings) {
+  function* betweenVersions({
+    before,
+    after,
+    crossings,
+  }: CrdUpdate): Generator<Observation<RejectedBetween>> {
+    for (const crossing of crossings) {
+      const { source, target, route, changed } = crossing;
       if (!target.served || !source.storage) continue;
       for (const place of changed.filter(concerns)) {
         for (const { prepare, message: constraint, ...rejection } of inspect(place)) {
@@ -74,7 +80,12 @@ export function validationRule(
             target: target.name,
             route,
           } as const;
-          yield { ...found, message, silent: found.silent ?? 'if-unused' };
+          yield {
+            ...found,
+            message,
+            silent: found.silent ?? 'if-unused',
+            actionOnReturn: actionOnReturn(crossing, after),
+          };
         }
       }
     }
