@@ -3,7 +3,7 @@ import { readLiveCrds } from '../../cluster/live-crds.ts';
 import type { Crd, KubeObject } from '../../crd/types.ts';
 import { conversionService, isManifestOf, manifestsAmong } from '../../plan/manifests.ts';
 import { isKeptOnUninstall, isKeptOnUpgrade } from '../../plan/marks.ts';
-import type { Release } from '../../plan/release.ts';
+import { type Release, releaseId } from '../../plan/release.ts';
 import { reviewChange, type ReviewOptions } from '../../review/review-change.ts';
 import { isDenied, type Judgement, type Verdict, waive } from '../../review/verdict.ts';
 import { conversionChanged } from '../../rules/conversion-changed.ts';
@@ -108,14 +108,15 @@ async function explainStay(verdict: Verdict, fails: boolean, uninstall: Uninstal
   return { ...verdict, token: undefined, judgements: [...verdict.judgements.map(asKept), ...warnings] };
 }
 
-function deletedAllTheSame({ spec }: Crd, { deletes }: Uninstall): Finding {
+function deletedAllTheSame({ spec }: Crd, { release, deletes }: Uninstall): Finding {
   const goes = ({ metadata: { name, namespace, ownerReferences = [] } }: KubeObject): boolean =>
     deletes({ kind: spec.names.kind, name, namespace }) ||
     (namespace !== undefined && deletes({ kind: 'Namespace', name: namespace })) ||
     (ownerReferences.length > 0 && ownerReferences.every((owner) => deletes({ ...owner, namespace })));
   return {
     rule: crdDeleted,
-    message: { key: 'deleted-with-release' },
+    // Evidence is shared between findings that say the same, so this one says whose manifest it rests on.
+    message: { key: 'deleted-with-release', release: releaseId(release), revision: release.revision },
     silent: 'unless-used',
     probe: { path: ROOT, harm: 'would-go', prepare: () => (object) => goes(object as KubeObject) },
   };

@@ -27,7 +27,7 @@ export const HELM_WORDING: Wording<HelmMessage> = {
     `its conversion webhook's Service ${service} ${isLeaving ? 'leaves the release' : 'neither exists nor comes with this change'}, so reads that need a conversion will fail`,
   'manifest-pruned': ({ isStale }) =>
     `a manifest sets this field, which the ${isStale ? "cluster's stale " : ''}CRD will prune`,
-  'deleted-with-release': () => 'Helm deletes the rest of the release all the same',
+  'deleted-with-release': ({ release }) => `Helm deletes the rest of release ${release} all the same`,
   'service-uninstalled': ({ service }) =>
     `Helm deletes its conversion webhook's Service ${service}, so reads will fail and namespaces that are deleted will hang`,
   'taken-over': ({ by, from, to }) => `${by} ${to} takes the CRD over from ${from}`,

@@ -10,7 +10,7 @@ export type HelmMessage =
   | { key: 'left-to-hook'; finding: { key: string } }
   | { key: 'service-missing'; service: string; isLeaving: boolean }
   | { key: 'manifest-pruned'; isStale: boolean }
-  | { key: 'deleted-with-release' }
+  | { key: 'deleted-with-release'; release: string; revision: number }
   | { key: 'service-uninstalled'; service: string }
   | { key: 'taken-over'; by: 'release' | 'chart'; from: string; to: string }
   | { key: 'stale'; cause: StaleCause }
