@@ -13,6 +13,7 @@ import {
 import type { KubeClient } from '../kube/client.ts';
 import { matchesGlob } from '../util/glob.ts';
 import type { Progress } from '../util/progress.ts';
+import { plain } from '../util/text.ts';
 
 export interface SnapshotChoice {
   /** The guard's. */
@@ -61,12 +62,20 @@ export async function openSnapshots(
 ): Promise<Snapshot[]> {
   const inFiles = new Map<string, Snapshot>();
   for (const path of file)
-    for (const snapshot of await openSnapshotFile(path)) inFiles.set(snapshot.info.id, snapshot);
+    for (const snapshot of await openSnapshotFile(path))
+      if (!inFiles.get(snapshot.info.id)?.info.complete) inFiles.set(snapshot.info.id, snapshot);
   const unique = [...new Set(ids)];
   const named = unique.flatMap((id) => inFiles.get(id) ?? []);
   const snapshots = named.length > 0 ? named : [...inFiles.values()];
   const others = unique.filter((id) => !inFiles.has(id));
   if (others.length === 0) return snapshots;
+  // No id has these, while the name of a file or a CRD does.
+  const mistaken = others.find((id) => /[./]/.test(id));
+  if (mistaken !== undefined) {
+    throw new SnapshotError(
+      `there is no snapshot ${plain(mistaken)}. \`crd-guard snapshot list\` shows the ids, and a file needs --file.`,
+    );
+  }
   return inStore(await connect(), namespace, 'get and list Secrets', async (store) => {
     for (const id of others) snapshots.push(await store.open(id));
     return snapshots;

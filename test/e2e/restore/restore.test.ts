@@ -182,7 +182,7 @@ describe.concurrent('objects that are gone', () => {
     const { code, said } = await restore(files[1]!, '--file', files[0]!);
     expect(code).toBe(0);
     expect(said['default/orphan']).toBe(
-      'created: dropped the reference to its owner ConfigMap goes, which is gone',
+      'created: dropped the reference to its owner ConfigMap goes, which is gone; once that changes, a rerun links it',
     );
 
     // The collector works in order, so it has seen the copies once this one is gone.
@@ -211,16 +211,47 @@ describe.concurrent('objects that are gone', () => {
     expect(await stored(children)).toEqual(edited);
   });
 
-  test('a namespace comes back with its objects', async ({ expect }) => {
+  test('an object that was restored before its owner is linked by a rerun, once', async ({ expect }) => {
+    const [top, below] = await Promise.all(
+      [crdWith(SPEC), crdWith(SPEC)].map((crd) => installCrd(plane, crd)),
+    );
+    await create(
+      below,
+      'child',
+      { size: 1 },
+      { ...ownedBy(await create(top, 'owner', {})), status: { id: 1 } },
+    );
+    const child = async () => (await stored(below))['default/child'];
+    const before = await child();
+    const [ownerFile, childFile] = [await save(top), await save(below)];
+    await ok(api('DELETE', objectPath(below, 'child')));
+    await ok(api('DELETE', objectPath(top, 'owner')));
+
+    expect((await restore(childFile)).said['default/child']).toContain('dropped the reference');
+    expect((await restore(childFile)).counts.unchanged).toBe(1);
+    await restore(ownerFile);
+    expect(await restore(childFile)).toMatchObject({ code: 0, counts: { merged: 1 } });
+    const { ownerReferences } = ownedBy((await stored(top))['default/owner']);
+    expect((await child()).metadata.ownerReferences).toEqual(ownerReferences);
+    const managers = (object: any) => JSON.stringify(managersOf(object)).replace(/[\da-f-]{36}/g, 'uid');
+    expect(managers(await child())).toBe(managers(before));
+
+    await ok(api('PATCH', objectPath(below, 'child'), { metadata: { ownerReferences: null } }));
+    expect((await restore(childFile)).counts.unchanged).toBe(1);
+  });
+
+  test('a namespace comes back with its objects, even if they were still there when the restore began', async ({
+    expect,
+  }) => {
     await ok(api('POST', '/api/v1/namespaces', { metadata: { name: 'tenant' } }));
     await create(tenants, 'a', { size: 1 }, { namespace: 'tenant', status: { phase: 'Ready' } });
     const before = await contents(tenants);
     const file = await save(tenants);
     await ok(api('DELETE', '/api/v1/namespaces/tenant'));
-    await eventually(async () => (await api('GET', '/api/v1/namespaces/tenant')).status === 404, {
-      timeoutMs: 120_000,
-    });
-    expect(await restore(file)).toMatchObject({ code: 0, report: { namespaces: ['tenant'] } });
+    // On a busy machine the deletion outlasts the restore's patience, and it asks to be run again.
+    let result = await restore(file);
+    while (result.said['tenant/a']?.includes('is still being deleted')) result = await restore(file);
+    expect(result).toMatchObject({ code: 0, report: { namespaces: ['tenant'] } });
     expect(await contents(tenants)).toEqual(before);
   });
 
@@ -640,7 +671,11 @@ describe.concurrent('snapshots', () => {
     const crd = await installCrd(plane, crdWith(SPEC));
     await create(crd, 'a', { size: 1 });
     const file = await save(crd);
+    const whole = `${file}-whole`;
+    writeFileSync(whole, readFileSync(file));
     writeFileSync(file, readFileSync(file).subarray(0, -5));
+    expect((await restore(whole, '--file', file)).code).toBe(0);
+    expect((await cli(['restore', whole])).stderr).toContain('a file needs --file');
     expect(await cli(['restore', '--file', file])).toMatchObject({
       code: 1,
       stdout: expect.stringContaining('is not complete'),

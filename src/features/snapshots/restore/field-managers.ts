@@ -93,6 +93,18 @@ export function withReceipts(entries: Entry[], receipts: string[], apiVersion: s
   return grant(entries, entry, receipts.map(receiptMember));
 }
 
+/** The receipt of a copy that was made without its reference to this owner, so that a later run can link them. */
+export const unlinkedFrom = (ownerUid: string): string => `unlinked-${ownerUid}`;
+
+export function withoutReceipts(entries: Entry[], receipts: string[]): Entry[] {
+  const spent = new Set(receipts.map(receiptMember));
+  return entries.flatMap((entry) => {
+    if (entry.manager !== RECEIPTS) return entry;
+    const members = membersOf(entry).filter((member) => !spent.has(member));
+    return members.length > 0 ? { ...entry, fieldsV1: fieldsOf(members) } : [];
+  });
+}
+
 function receiptMember(receipt: string): string {
   return JSON.stringify(['f:metadata', 'f:annotations', `f:restored.crd-guard.dev/${receipt}`]);
 }

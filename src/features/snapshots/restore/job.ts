@@ -14,7 +14,7 @@ import { type View, viewOf } from './views.ts';
 const LONGEST_LAG_MS = 10_000;
 
 /** What the objects of one snapshot have in common. */
-export interface Job {
+export interface RestoreJob {
   client: KubeClient;
   owners: Owners;
   namespaces: Namespaces;
@@ -43,9 +43,9 @@ export function createJob(
   survey: Survey,
   newer: Survey[],
   { found, target, result }: RestoredCrd,
-  shared: Pick<Job, 'client' | 'owners' | 'namespaces' | 'dryRun'>,
+  shared: Pick<RestoreJob, 'client' | 'owners' | 'namespaces' | 'dryRun'>,
   isMove: boolean,
-): Job | undefined {
+): RestoreJob | undefined {
   if (!target) return undefined;
   const { snapshot, moves } = survey;
   const holdsAll = ({ snapshot: { info } }: Survey): boolean =>

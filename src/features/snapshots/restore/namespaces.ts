@@ -2,7 +2,7 @@ import type { KubeObject } from '../../../crd/types.ts';
 import type { KubeClient } from '../../../kube/client.ts';
 import { hasStatus } from '../../../kube/errors.ts';
 import { RESTORER } from './field-managers.ts';
-import { CannotRestore, untilDeleted } from './writes.ts';
+import { CannotRestore, untilDeleted } from './requests.ts';
 
 const NAMESPACES_PATH = '/api/v1/namespaces';
 

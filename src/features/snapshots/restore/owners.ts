@@ -22,6 +22,8 @@ export interface Links {
   newUids: Map<string, string>;
   /** Owners in the snapshots that are not back yet. */
   awaited: OwnerReference[];
+  /** The saved uids of the owners that it cannot refer to. */
+  dropped: string[];
   notes: string[];
 }
 
@@ -88,16 +90,19 @@ export class Owners {
 
   /** The references that a new copy can have without the garbage collector deleting it. */
   async link(metadata: ObjectMeta): Promise<Links> {
-    const links: Links = { references: [], newUids: new Map(), awaited: [], notes: [] };
+    const links: Links = { references: [], newUids: new Map(), awaited: [], dropped: [], notes: [] };
     for (const reference of ownersIn(metadata)) {
       const saved = this.saved.get(reference.uid);
       const uid = saved ? saved.liveUid : await this.lookUp(reference, metadata.namespace);
       const owner = `${reference.kind} ${reference.name}`;
       if (uid === undefined) links.awaited.push(reference);
-      else if (uid === null) links.notes.push(`dropped the reference to its owner ${owner}, which is gone`);
-      else if (uid === FORBIDDEN)
-        links.notes.push(`dropped the reference to its owner ${owner}, which you may not read`);
-      else {
+      else if (uid === null || uid === FORBIDDEN) {
+        const why = uid === null ? 'is gone' : 'you may not read';
+        links.notes.push(
+          `dropped the reference to its owner ${owner}, which ${why}; once that changes, a rerun links it`,
+        );
+        links.dropped.push(reference.uid);
+      } else {
         links.references.push({ ...reference, uid });
         links.newUids.set(reference.uid, uid);
         if (!saved && uid !== reference.uid) links.notes.push(`linked to the new ${owner}`);

@@ -10,15 +10,11 @@ export function renderJson(value: object): string {
 
 export function renderRestore(report: RestoreReport, paint: Paint): string {
   const { crds, snapshots, namespaces, dryRun } = report;
-  const blocks = crds.map((crd) =>
-    [
-      paint('bold', plain(crd.name)),
-      ...crdLines(crd, paint),
-      ...snapshots
-        .filter((snapshot) => snapshot.crd === crd.name)
-        .flatMap((snapshot) => snapshotLines(snapshot, paint)),
-    ].join('\n'),
-  );
+  const blocks = crds.flatMap((crd) => {
+    const own = snapshots.filter((snapshot) => snapshot.crd === crd.name);
+    const lines = [...crdLines(crd, paint), ...own.flatMap((snapshot) => snapshotLines(snapshot, paint))];
+    return lines.length > 0 ? [paint('bold', plain(crd.name)), ...lines].join('\n') : [];
+  });
   if (namespaces.length > 0)
     blocks.push(namespaces.map((name) => line('created', `namespace ${name}`, paint)).join('\n'));
   const total = (outcome: Outcome): number => snapshots.reduce((sum, { counts }) => sum + counts[outcome], 0);
@@ -33,7 +29,9 @@ export function renderRestore(report: RestoreReport, paint: Paint): string {
     ...others,
   ].join(', ');
   const next =
-    report.complete || dryRun ? '' : ' Not everything is back. Mend the causes above, and run it again.';
+    report.complete || dryRun
+      ? ''
+      : '\nNot everything is back. Mend the causes above and run it again, or take the values from `crd-guard snapshot export`.';
   return `${[...blocks, `${summary}.${next}`].join('\n\n')}\n`;
 }
 

@@ -24,7 +24,7 @@ import {
   setManagers,
   setOwners,
   untilDeleted,
-} from './writes.ts';
+} from './requests.ts';
 
 export interface RestoredCrd {
   result: CrdResult;

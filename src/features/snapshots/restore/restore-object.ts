@@ -5,12 +5,20 @@ import { findVersion } from '../../../crd/versions.ts';
 import { hasStatus, KubeError } from '../../../kube/errors.ts';
 import { collectionPath, objectPath } from '../../../kube/paths.ts';
 import { describeRefusal } from '../../../kube/refusal.ts';
-import { coerce } from '../../../schema/coerce.ts';
-import { ROOT } from '../../../schema/path.ts';
 import { isObject, type JsonObject, sameJson } from '../../../util/json.ts';
-import { type Entry, handBack, hasReceipt, isUnfinished, RESTORER, withReceipts } from './field-managers.ts';
-import type { Job } from './job.ts';
-import { fit, type Merge, mergeLost } from './merge.ts';
+import { fitted, hasContent, isHalfCreated, lacksStatus } from './copies.ts';
+import {
+  type Entry,
+  handBack,
+  hasReceipt,
+  isUnfinished,
+  RESTORER,
+  unlinkedFrom,
+  withoutReceipts,
+  withReceipts,
+} from './field-managers.ts';
+import type { RestoreJob } from './job.ts';
+import { type Merge, mergeLost } from './merge.ts';
 import { applyMoves } from './moves.ts';
 import type { Links } from './owners.ts';
 import {
@@ -23,7 +31,7 @@ import {
 } from './saved-object.ts';
 import type { ObjectResult, Outcome } from './types.ts';
 import type { View } from './views.ts';
-import { CannotRestore, joinOwners, relink, repeating, setManagers, setOwners } from './writes.ts';
+import { CannotRestore, joinOwners, relink, repeating, setManagers, setOwners } from './requests.ts';
 
 const SERVER_ERROR_ATTEMPTS = 4;
 
@@ -42,7 +50,7 @@ export class ObjectRestore {
   private readonly path: string;
 
   constructor(
-    private readonly job: Job,
+    private readonly job: RestoreJob,
     private readonly view: View,
     private readonly saved: KubeObject,
   ) {
@@ -67,6 +75,8 @@ export class ObjectRestore {
       status === 409 ||
       (Date.now() < job.lagsUntil && message.includes('strict decoding error'));
     try {
+      // Before any look: an object in a namespace that is being deleted is still there, but not for long.
+      if (job.recreates) await job.namespaces.ensure(this.saved.metadata.namespace);
       await repeating(attempt, isPassing);
     } catch (error) {
       if (error instanceof CannotRestore) this.failures.push(error.message);
@@ -91,16 +101,16 @@ export class ObjectRestore {
       job.owners.settle(saved.metadata, null);
       return this.skip('deleted since the snapshot');
     }
-    await job.namespaces.ensure(saved.metadata.namespace);
     const links = await job.owners.link(saved.metadata);
     const homeless = new Set<string>();
-    const content = this.fitted(homeless);
+    const content = fitted(this.content, view, homeless);
     const body = {
       ...this.typeFields(),
       ...content,
       metadata: newMetadata(saved.metadata, links.references),
     };
-    const manager = links.awaited.length > 0 ? RESTORER : authorsOf(saved.metadata).object;
+    const isLinked = links.awaited.length + links.dropped.length === 0;
+    const manager = isLinked ? authorsOf(saved.metadata).object : RESTORER;
     const collection = collectionPath(job.crd, view.version, saved.metadata.namespace);
     const live = job.dryRun ? undefined : await this.write('POST', collection, body, manager);
     this.outcome = 'created';
@@ -119,14 +129,20 @@ export class ObjectRestore {
       );
     const isCopy = live.metadata.uid !== saved.metadata.uid;
     job.owners.settle(saved.metadata, live.metadata.uid ?? null);
-    if (isCopy && job.recreates && (this.outcome === 'created' || this.isHalfCreated(live))) {
+    if (
+      isCopy &&
+      job.recreates &&
+      (this.outcome === 'created' || isHalfCreated(this.content, live, this.view))
+    ) {
       this.outcome = 'created';
-      this.isStatusDue ||= this.lacksStatus(live);
+      this.isStatusDue ||= lacksStatus(live, this.view);
       const links = await job.owners.link(saved.metadata);
       return job.dryRun ? undefined : this.completeCopy(live, links);
     }
+    if (isCopy && job.recreates) live = await this.linkReturnedOwners(live);
     if (!isCopy || job.acceptsCopies) live = await this.mergeValues(live);
-    const isAsSaved = isCopy && this.hasSavedContent(live) && hasSavedLabels(saved.metadata, live.metadata);
+    const isAsSaved =
+      isCopy && hasContent(live, this.content, this.view) && hasSavedLabels(saved.metadata, live.metadata);
     if (isCopy && this.outcome === 'unchanged' && !isAsSaved && this.notes.length === 0)
       this.skip('an object of this name was made since, and is left as it is');
   }
@@ -135,12 +151,16 @@ export class ObjectRestore {
   private async completeCopy(live: KubeObject, links: Links): Promise<void> {
     const { client } = this.job;
     const { status } =
-      this.isStatusDue && this.view.hasStatusSubresource ? this.fitted(new Set()) : ({} as JsonObject);
+      this.isStatusDue && this.view.hasStatusSubresource
+        ? fitted(this.content, this.view, new Set())
+        : ({} as JsonObject);
     if (status !== undefined) {
       // A controller can be quicker, and what it says now stands.
-      const isReported = !this.lacksStatus(live) && isObject(status) && isObject(live['status']);
+      const isReported = !lacksStatus(live, this.view) && isObject(status) && isObject(live['status']);
       const body = {
         ...live,
+        // The API server would only decode them to ignore them, and they are often half of an object.
+        metadata: { ...live.metadata, managedFields: undefined },
         status: isReported ? { ...status, ...(live['status'] as JsonObject) } : status,
       };
       live = await this.write('PUT', `${this.path}/status`, body, authorsOf(this.saved.metadata).status);
@@ -153,12 +173,30 @@ export class ObjectRestore {
     for (const { kind, name } of links.awaited)
       this.failures.push(`its owner ${kind} ${name} is not back; run restore again to link them`);
     if (this.isWaiting) return;
-    await setManagers(
-      client,
-      this.path,
-      live,
-      handBack(live.metadata.managedFields ?? [], this.savedManagers(links.newUids)),
+    await this.handOver(live, links);
+  }
+
+  /** Each reply names one snapshot, so an object is easily restored before its owner is. */
+  private async linkReturnedOwners(live: KubeObject): Promise<KubeObject> {
+    const { job, saved } = this;
+    const ownerReferences = ownersIn(saved.metadata).filter(({ uid }) =>
+      hasReceipt(live.metadata, unlinkedFrom(uid)),
     );
+    const links = await job.owners.link({ ...saved.metadata, ownerReferences });
+    if (links.references.length === 0) return live;
+    this.outcome = 'merged';
+    this.paths.add('.metadata.ownerReferences');
+    if (job.dryRun) return live;
+    const owners = joinOwners(links.references, ownersIn(live.metadata));
+    return this.handOver(await setOwners(job.client, this.path, live, owners), links);
+  }
+
+  /** Gives a copy's fields to their saved managers, and notes which owners it still lacks. */
+  private handOver(live: KubeObject, { newUids, dropped }: Links): Promise<KubeObject> {
+    const handed = handBack(live.metadata.managedFields ?? [], this.savedManagers(newUids));
+    const entries = withoutReceipts(handed, [...newUids.keys()].map(unlinkedFrom));
+    const managers = withReceipts(entries, dropped.map(unlinkedFrom), this.typeFields().apiVersion);
+    return setManagers(this.job.client, this.path, live, managers);
   }
 
   private async mergeValues(live: KubeObject): Promise<KubeObject> {
@@ -224,31 +262,6 @@ export class ObjectRestore {
     // Otherwise a value that the schema prunes would be reported as restored.
     const query = { fieldManager, fieldValidation: 'Strict' };
     return this.job.client.request(path, { method, query, body, exact: true });
-  }
-
-  /** Whether an earlier run created the object and was stopped before it had done the rest. */
-  private isHalfCreated(live: KubeObject): boolean {
-    const isStatusSaved =
-      this.view.hasStatusSubresource && !this.lacksStatus({ ...this.saved, ...this.content });
-    return (
-      isUnfinished(live.metadata) || (isStatusSaved && this.lacksStatus(live) && this.hasSavedContent(live))
-    );
-  }
-
-  /** Whether it has no status but what defaults give. */
-  private lacksStatus(object: KubeObject): boolean {
-    return sameJson(object['status'], (coerce({}, this.view.slot) as JsonObject)['status']);
-  }
-
-  private hasSavedContent(live: KubeObject): boolean {
-    const saved = coerce(this.content, this.view.slot) as JsonObject;
-    return sameJson({ ...saved, status: null }, { ...contentOf(live), status: null });
-  }
-
-  private fitted(homeless: Set<string>): JsonObject {
-    const { slot, storageSlot } = this.view;
-    if (storageSlot) fit(this.content, storageSlot, ROOT, homeless);
-    return fit(this.content, slot, ROOT, homeless) as JsonObject;
   }
 
   private savedManagers(newUids: ReadonlyMap<string, string>): Entry[] {
