@@ -1,4 +1,3 @@
-import { wasWrittenUnder } from '../../crd/field-sets.ts';
 import { createHiddenFieldFinder } from '../../crd/hidden-fields.ts';
 import type { Crd, KubeObject, ObjectMeta } from '../../crd/types.ts';
 import type { Policy } from '../../policy/policy.ts';
@@ -29,9 +28,7 @@ export async function judgeRewrite(
   through: string,
   check: LossCheck,
 ): Promise<Verdict | undefined> {
-  const hiddenIn = createHiddenFieldFinder(crd);
-  const findHidden = (metadata: ObjectMeta): string[] =>
-    wasWrittenUnder(crd, { metadata }) ? [] : hiddenIn(metadata);
+  const findHidden = createHiddenFieldFinder(crd);
   const hidden = new Set<string>();
   let isAnyWritten = false;
   const query = { version: through, metadataOnly: true, firstFewMayDo: false, signal: undefined };
