@@ -20,6 +20,7 @@ const PIECE_BYTES = 2 * 2 ** 20;
 
 const [QUOTE, BACKSLASH, COMMA, OPEN_BRACE, CLOSE_BRACE, OPEN_BRACKET, CLOSE_BRACKET] =
   Buffer.from('"\\,{}[]');
+const CONNECTION_ERRORS = new Set<unknown>(['ECONNRESET', 'ETIMEDOUT', 'ERR_STREAM_PREMATURE_CLOSE']);
 const START = Buffer.from('{"items":[');
 
 /** Reads the response to a list in pieces of bounded size, however long it is. */
@@ -41,7 +42,7 @@ export async function* readPieces<T>(
   } catch (error) {
     // The parser's message would quote an object.
     if (error instanceof SyntaxError) throw brokenList('is not a list in JSON');
-    throw (error as NodeJS.ErrnoException).code === 'ECONNRESET' ? brokenList('broke off') : error;
+    throw CONNECTION_ERRORS.has((error as NodeJS.ErrnoException).code) ? brokenList('broke off') : error;
   }
 }
 

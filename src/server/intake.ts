@@ -1,5 +1,5 @@
 import type { ServerResponse } from 'node:http';
-import { Limiter } from '../util/limiter.ts';
+import { Turns } from '../util/turns.ts';
 
 /** Smaller bodies are never held back: even the API server's 200 writes at once are then little memory. */
 const LARGE_BODY_BYTES = 256 * 2 ** 10;
@@ -7,10 +7,14 @@ const MAX_LARGE_UPLOADS = 4;
 /** An upload takes milliseconds. One that stalls loses its turn and goes on beside the others. */
 const UPLOAD_TURN_MS = 1000;
 
-/** Parsed, this much takes about three times the room, which fits the chart's memory limit. */
-const MAX_HELD_BYTES = 32 * 2 ** 20;
-/** Enough for a list that answers at once, and too short for reviews to pile up. */
-const CROWDED_TIMEOUT_MS = 1500;
+/**
+ * The more bytes waiting reviews hold, the less time another large one gets: first enough for a list that answers at
+ * once, then too little for reviews to pile up. Its check goes on for a retry. Parsed, text takes three times the room.
+ */
+const CROWDS = [
+  { heldBytes: 40 * 2 ** 20, timeoutMs: 250 },
+  { heldBytes: 24 * 2 ** 20, timeoutMs: 1500 },
+];
 
 /** One review's way in. */
 export interface Ticket {
@@ -25,7 +29,7 @@ export interface Ticket {
  * waits. No review waits for another's verdict, so a safe change is never held up by a scan.
  */
 export class Intake {
-  private readonly uploads = new Limiter(MAX_LARGE_UPLOADS);
+  private readonly uploads = new Turns(MAX_LARGE_UPLOADS, UPLOAD_TURN_MS);
   private heldBytes = 0;
 
   admit(bytes: number, response: ServerResponse): Ticket {
@@ -33,24 +37,19 @@ export class Intake {
     const isLarge = bytes > LARGE_BODY_BYTES;
     let endTurn: (() => void) | undefined;
     const takeTurn = async (): Promise<void> => {
-      const release = await this.uploads.acquire();
-      const timer = setTimeout(() => endTurn?.(), response.destroyed ? 0 : UPLOAD_TURN_MS);
-      response.once('close', () => endTurn?.());
-      endTurn = () => {
-        endTurn = undefined;
-        clearTimeout(timer);
-        release();
-      };
+      endTurn = await this.uploads.take();
+      if (response.destroyed) endTurn();
+      else response.once('close', endTurn);
     };
     return {
       turn: isLarge ? takeTurn() : undefined,
       run: async (timeoutMs, review) => {
         endTurn?.();
         const leftMs = Math.max(0, timeoutMs - (performance.now() - arrivedAt));
-        const isCrowded = isLarge && this.heldBytes > MAX_HELD_BYTES;
+        const crowd = isLarge ? CROWDS.find(({ heldBytes }) => this.heldBytes > heldBytes) : undefined;
         this.heldBytes += bytes;
         try {
-          return await review(isCrowded ? Math.min(leftMs, CROWDED_TIMEOUT_MS) : leftMs);
+          return await review(Math.min(leftMs, crowd?.timeoutMs ?? Infinity));
         } finally {
           this.heldBytes -= bytes;
         }

@@ -71,6 +71,7 @@ test.each([
 });
 
 test.each([
+  ['is closed unread', (chunks) => Readable.from(chunks).destroy()],
   ['is cut short', (chunks) => chunks.slice(0, 100)],
   [
     'times out',

@@ -40,6 +40,8 @@ test('while much is held, further large reviews run at once but get little time'
   const { promise, resolve } = withResolvers();
   const held = Array.from({ length: 11 }, () => arrive(LARGE).run(10_000, () => promise));
   expect(await timeGiven(arrive(LARGE))).toBe(1500);
+  held.push(...Array.from({ length: 3 }, () => arrive(LARGE).run(10_000, () => promise)));
+  expect(await timeGiven(arrive(LARGE))).toBe(250);
   expect(await timeGiven(arrive(1000))).toBe(10_000);
   resolve();
   await Promise.all(held);
