@@ -1,5 +1,4 @@
 import { isDenied, type Verdict, waive, wouldDeny } from '../review/verdict.ts';
-import { unlessAborted } from '../util/abort.ts';
 import {
   type AdmissionRequest,
   type AdmissionReview,
@@ -30,8 +29,9 @@ export function admit(endpoint: Endpoint, { mode, log }: GuardContext, features:
   async function decide(
     request: AdmissionRequest,
     deadlineAt: (share: number) => Deadline,
+    inTime: <T>(work: Promise<T>) => Promise<T>,
   ): Promise<Decision> {
-    const review = await endpoint.review(request, deadlineAt(EVIDENCE_SHARE));
+    const review = await inTime(endpoint.review(request, deadlineAt(EVIDENCE_SHARE)));
     const deadline = deadlineAt(HOOKS_SHARE);
     const decisionOn = (verdicts: Verdict[]): Decision => ({
       endpoint: endpoint.path,
@@ -44,12 +44,11 @@ export function admit(endpoint: Endpoint, { mode, log }: GuardContext, features:
     });
     const { verdicts } = review;
     let decision = decisionOn(verdicts.some(isDenied) ? await applyWaivers(verdicts, deadline) : verdicts);
-    const lastDeadline = deadlineAt(REPLY_SHARE);
     const waiveLate = (late: Verdict[]): Promise<Verdict[]> =>
       applyWaivers(late, deadlineAt(LATE_WAIVER_SHARE));
     for (const { beforeReply } of features) {
       const work = beforeReply?.(decision, deadline, waiveLate);
-      const replaced = work && (await unlessAborted(work, lastDeadline()));
+      const replaced = work && (await inTime(work));
       if (replaced) decision = decisionOn(replaced);
     }
     return decision;
@@ -61,13 +60,22 @@ export function admit(endpoint: Endpoint, { mode, log }: GuardContext, features:
     const elapsed = (): number => performance.now() - started;
     // AbortSignal.timeout cannot be cancelled, and would outlive each review by seconds.
     const timers: NodeJS.Timeout[] = [];
+    const giveUpAt = (share: number, giveUp: (error: Error) => void): void => {
+      const delayMs = Math.max(0, timeoutMs * share - elapsed());
+      timers.push(setTimeout(() => giveUp(new Error('time ran out')), delayMs));
+    };
+    /** Whatever the work does, there is a reply. */
+    const inTime = <T>(work: Promise<T>): Promise<T> =>
+      new Promise((resolve, reject) => {
+        giveUpAt(REPLY_SHARE, reject);
+        work.then(resolve, reject);
+      });
     const deadlineAt = (share: number): Deadline => {
       let signal: AbortSignal | undefined;
       return () => {
         if (signal) return signal;
         const controller = new AbortController();
-        const giveUp = (): void => controller.abort(new Error('time ran out'));
-        timers.push(setTimeout(giveUp, Math.max(0, timeoutMs * share - elapsed())));
+        giveUpAt(share, (error) => controller.abort(error));
         return (signal = controller.signal);
       };
     };
@@ -75,7 +83,7 @@ export function admit(endpoint: Endpoint, { mode, log }: GuardContext, features:
     let decision: Decision;
     let response: ReturnType<typeof replyTo>;
     try {
-      decision = await decide(request, deadlineAt);
+      decision = await decide(request, deadlineAt, inTime);
       const asked = decision.outcome === 'denied' ? features : [];
       response = replyTo(
         decision,

@@ -198,7 +198,9 @@ describe.concurrent('a list that outlasts the request', () => {
       ),
     );
     large.release();
-    expect(await large.ask(replicas[0], 30, large.colorless)).toContain('0 of 120 objects');
+    await eventually(async () =>
+      expect(await large.ask(replicas[0], 30, large.colorless)).toContain('0 of 120 objects'),
+    );
   });
 
   test('is not trusted later if the guard may not watch', async ({ expect }) => {

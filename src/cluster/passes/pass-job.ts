@@ -15,6 +15,8 @@ const BOARD_POLL_MS = 50;
 const POSTED_OBJECTS = 250;
 /** With no rate to go by. */
 const GUESSED_RETRY_S = 10;
+/** The objects that are left may be far smaller than those so far. */
+const LONGEST_RETRY_S = 30;
 
 export interface JobTools {
   client: KubeClient;
@@ -80,6 +82,18 @@ export class PassJob {
     if (this.pass.blind) return isNewer;
     if (!isNewer && !(await this.follower?.catchUp(deadline))) return false;
     return !this.pass.hasLostTrack();
+  }
+
+  /** Whether the job before it failed at its first page, and this one has not got past that either. */
+  isStuckAgain(): boolean {
+    const { failure } = this.lessons;
+    return (
+      failure?.checked === 0 &&
+      failure.blind?.kind === 'list-failed' &&
+      !this.isDone &&
+      !this.firstPage &&
+      !this.elsewhere
+    );
   }
 
   result(): PassResult {
@@ -151,6 +165,6 @@ export class PassJob {
     const { firstPage } = this;
     if (!firstPage || total === undefined || checked <= firstPage.checked) return GUESSED_RETRY_S;
     const perSecond = (1000 * (checked - firstPage.checked)) / (performance.now() - firstPage.at);
-    return Math.max(1, Math.ceil((total - checked) / perSecond));
+    return Math.min(LONGEST_RETRY_S, Math.max(1, Math.floor((total - checked) / perSecond)));
   }
 }

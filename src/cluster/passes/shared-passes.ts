@@ -1,5 +1,6 @@
 import type { ObjectSource, PassPlan, PassResult } from '../../review/objects.ts';
 import { endsInTime, Jobs } from '../../util/jobs.ts';
+import { rest } from '../../util/retry.ts';
 import type { Cluster } from '../cluster.ts';
 import { Board } from './board.ts';
 import { type JobTools, type Lessons, PassJob } from './pass-job.ts';
@@ -11,6 +12,8 @@ const MAX_KEPT_BYTES = 16 * 2 ** 20;
 /** Stands for a job's watch and names, and so limits their number. */
 const JOB_BYTES = 128 * 2 ** 10;
 const PROBE_BYTES = 200;
+/** A list that hung before is not waited for to the end: its review needs time to look another way. */
+const SECOND_TRY_MS = 4000;
 
 /**
  * The live objects as a running guard sees them. A pass that outlasts a request goes on in the background and is
@@ -66,8 +69,11 @@ export class SharedPasses implements ObjectSource {
   ): Promise<PassResult | undefined> {
     job.waiting++;
     try {
-      const isTrue = job.done.then(() => job.isTrueAt(askedAt, deadline));
-      if (await endsInTime(isTrue, deadline)) return (await isTrue) ? job.result() : undefined;
+      if (job.isStuckAgain()) await Promise.race([job.done, rest(SECOND_TRY_MS, deadline)]);
+      if (!job.isStuckAgain()) {
+        const isTrue = job.done.then(() => job.isTrueAt(askedAt, deadline));
+        if (await endsInTime(isTrue, deadline)) return (await isTrue) ? job.result() : undefined;
+      }
       this.keep(job);
       return job.resultSoFar();
     } finally {

@@ -7,8 +7,8 @@ import { fieldRemoved } from '../../../src/rules/field-removed.ts';
 import { testCrd, testReview } from '../../harness/fixtures.ts';
 
 /** The reply to an update that changes nothing. */
-async function replyWith(feature, { mode = 'enforce', timeoutMs = 10_000 } = {}) {
-  const context: any = { mode, policy: DEFAULT_POLICY, recall: () => ({}) };
+async function replyWith(feature, { mode = 'enforce', timeoutMs = 10_000, recall = (): any => ({}) } = {}) {
+  const context: any = { mode, policy: DEFAULT_POLICY, recall };
   const crd = testCrd();
   return (await admit(crdEndpoint(context), context, [feature])(testReview(crd, crd), timeoutMs)).response;
 }
@@ -45,6 +45,13 @@ test('the hook can deny, except in audit mode', async () => {
 
 test('a hook that never ends cannot hold the reply, and nothing is approved', async () => {
   expect(await replyWith({ beforeReply: () => new Promise(() => {}) }, { timeoutMs: 100 })).toMatchObject({
+    allowed: false,
+    status: { message: expect.stringContaining('time ran out') },
+  });
+});
+
+test('nor can a review that ignores its deadline', async () => {
+  expect(await replyWith({}, { timeoutMs: 100, recall: () => new Promise(() => {}) })).toMatchObject({
     allowed: false,
     status: { message: expect.stringContaining('time ran out') },
   });
