@@ -94,6 +94,14 @@ describe('with the default values', () => {
     await waitUntilEnforcing(plane, used);
   });
 
+  test('adds watch to a role that has only list, as an earlier release wrote it', async () => {
+    const patch = [{ op: 'replace', path: '/rules/0/verbs', value: ['list'] }];
+    await ok(plane.api('PATCH', READER_ROLE, patch, withPatch('json')));
+    await eventually(async () =>
+      expect((await ok(plane.api('GET', READER_ROLE))).rules).toMatchObject([{ verbs: ['list', 'watch'] }]),
+    );
+  });
+
   test("the kubelet's probes and the Service find the port that it is told to listen on", async () => {
     const { spec } = await ok(plane.api('GET', DEPLOYMENT));
     const [{ args, ports, startupProbe, readinessProbe, livenessProbe }] = spec.template.spec.containers;

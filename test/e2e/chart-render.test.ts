@@ -59,6 +59,15 @@ describe.each([3, 4])('Helm %i', (major) => {
     expect(objects.filter(({ metadata }) => metadata.labels.own)).toHaveLength(2);
   });
 
+  test("passes the snapshots' limits to the pod, unless --reuse-values leaves them undefined", async () => {
+    const flags = async (values) =>
+      find(await render(major, values), 'Deployment').spec.template.spec.containers[0].args.filter((arg) =>
+        arg.includes('snapshot'),
+      );
+    expect(await flags({})).toEqual(['--snapshot-retention=7d', '--snapshot-max-size=128Mi']);
+    expect(await flags({ snapshots: null })).toEqual([]);
+  });
+
   test('passes scheduling and image values to the pod', async () => {
     const spec = {
       hostNetwork: true,

@@ -18,6 +18,7 @@ import {
   webhookRule,
 } from '../../harness/index.ts';
 import { eventsOn } from '../../harness/replicas.ts';
+import { writeChart } from '../../helm/charts.ts';
 import { snapshotIn, textOf, userOf, widgetCrd, withoutColor } from './support.ts';
 
 const CORE = '/api/v1/namespaces/crd-guard';
@@ -76,7 +77,7 @@ beforeAll(async () => {
     values: { snapshots: { maxSize: '1500Ki' }, policy: { exceptions } },
   });
   await restart();
-  spares = await Promise.all(Array.from({ length: 20 }, () => user.used()));
+  spares = await Promise.all(Array.from({ length: 19 }, () => user.used()));
 });
 afterAll(async () => {
   await release?.killAll();
@@ -124,6 +125,19 @@ describe('with too little room', () => {
     await user.pruneColor(crd);
     await user.restore('--file', file);
     expect(await user.contents(crd)).toEqual(before);
+  });
+
+  test("a token's Helm release is stopped whole", async () => {
+    const crd = next();
+    await fill(crd, 2000);
+    await user.allowRemoval(crd);
+    const chart = writeChart(plane.dir, {
+      version: '1.0.0',
+      files: { 'templates/crd.yaml': withoutColor(crd) },
+    });
+    const { stderr } = await plane.helm(3, ['install', 'shop', chart, '--take-ownership']);
+    expect(stderr).toMatch(/releases\.crd-guard\.dev[^]*snapshot-failed/);
+    expect((await plane.api('GET', '/api/v1/namespaces/default/configmaps/shop-shop')).status).toBe(404);
   });
 
   test('a pause never blocks, even with a token, and says that the copy is partial', async () => {

@@ -16,6 +16,7 @@ import {
   startAdmissionWebhook,
   startControllerManager,
   startControlPlane,
+  startConversionWebhook,
   succeed,
   testCrd,
   testObject,
@@ -27,9 +28,10 @@ import {
   waitUntilServed,
   webhookRule,
 } from '../../harness/index.ts';
+import { withPatch } from '../../harness/chart-traffic.ts';
 import { eventsOn } from '../../harness/replicas.ts';
 import { writeChart, yaml } from '../../helm/charts.ts';
-import { snapshotIn, textOf, userOf, widgetCrd, withoutColor } from './support.ts';
+import { LONG, snapshotIn, textOf, userOf, widgetCrd, withoutColor } from './support.ts';
 
 /** How many deletions and removals a writer races. */
 const RACES = Number(process.env.CRD_GUARD_RACES ?? 6);
@@ -121,6 +123,36 @@ describe.concurrent('a change that is let through', () => {
     await user.pruneColor(crd);
     await user.restore(id);
     expect(await user.contents(crd)).toEqual(before);
+  });
+
+  test('and makes objects invalid saves those', async () => {
+    const crd = await user.used();
+    const path = '/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/size/maximum';
+    const tighten = () =>
+      plane.api('PATCH', crdPath(crd), [{ op: 'add', path, value: 5 }], withPatch('json'));
+    await user.follow(textOf(await tighten()));
+    const { stdout } = await succeed(user.cli('snapshot', 'export', snapshotIn(textOf(await tighten()))!));
+    expect(stdout).toContain(`size: ${LONG}`);
+    expect(await user.snapshotsOf(crd)).toMatchObject([{ objects: 1 }]);
+  });
+
+  test('and turns a conversion webhook off is saved as the webhook showed it', async () => {
+    const webhook = await startConversionWebhook(({ spec, ...rest }, version) => ({
+      ...rest,
+      spec: { [version.endsWith('v1') ? 'colour' : 'color']: spec.colour ?? spec.color },
+    }));
+    const versions = (storage: string) =>
+      Object.entries({ v1: 'colour', v2: 'color' }).map(([name, field]) =>
+        testVersion(name, objectOf({ [field]: 'string' }), { storage: name === storage }),
+      );
+    const crd = testCrd({ versions: versions('v2') });
+    await installCrd(plane, { ...crd, spec: { ...crd.spec, conversion: webhook.conversion } });
+    await createObject(plane, crd, 'cart', { colour: 'red' }, { version: 'v1' });
+    await user.follow(textOf(await updateCrd(plane, crd)));
+    const id = snapshotIn(textOf(await updateCrd(plane, crd)));
+    await webhook.close();
+    const { stdout } = await succeed(user.cli('snapshot', 'export', id!));
+    expect(stdout).toMatch(/strategy: Webhook[^]*color: red/);
   });
 
   test('and harms nothing saves nothing', async () => {
@@ -361,6 +393,14 @@ describe('a write between the check and the change', () => {
     { timeout: 300_000 + RACES * 5000 },
     async () => {
       const group = uniqueGroup();
+      const raced = async () => {
+        const replies = await Promise.all(replicas.map((replica) => replica.request('/metrics')));
+        return replies.reduce(
+          (sum, { text }) => sum + Number(/^crd_guard_raced_objects_total (\d+)/m.exec(text)![1]),
+          0,
+        );
+      };
+      const racedBefore = await raced();
       await concurrently(Array(RACES).keys(), 6, async (round) => {
         const crd = await user.used(widgetCrd({ group, kind: `Racer${round}` }));
         const isDeletion = round % 2 === 0;
@@ -406,6 +446,7 @@ describe('a write between the check and the change', () => {
         for (const [name, color] of acknowledged)
           expect(restored.get(name), `${name} from ${id}`).toBe(color);
       });
+      await eventually(async () => expect(await raced()).toBeGreaterThan(racedBefore));
     },
   );
 });
