@@ -50,6 +50,14 @@ describe('a snapshot file', () => {
     expect(statSync(path).mode & 0o777).toBe(0o600);
   });
 
+  test("survives git's line ends and an editor's blank line", async () => {
+    await write([[widget('a', 1)]], [[widget('b', 2)]]);
+    writeFileSync(path, `${readFileSync(path, 'utf8')}\n`.replaceAll('\n', '\r\n'));
+    const snapshots = await openSnapshotFile(path);
+    expect(snapshots.map(({ info }) => info.complete)).toEqual([true, true]);
+    expect(await Promise.all(snapshots.map(objectsOf))).toEqual([[widget('a', 1)], [widget('b', 2)]]);
+  });
+
   test('is never whole once it is cut short or changed', async () => {
     const contents = [[widget('a', 1)], [widget('b', 2)]];
     await write(...contents.map((objects) => [objects]));

@@ -2,7 +2,6 @@
 import { randomBytes } from 'node:crypto';
 import { createReadStream } from 'node:fs';
 import { open, rename, rm, stat } from 'node:fs/promises';
-import { createInterface } from 'node:readline';
 import { isObject, type JsonObject } from '../../util/json.ts';
 import { plain } from '../../util/text.ts';
 import { FIRST_SEGMENT, FORMAT_VERSION, headerOf, type Part } from './storage/part.ts';
@@ -53,11 +52,9 @@ export async function writeSnapshotFile<T>(
 export async function openSnapshotFile(path: string): Promise<Snapshot[]> {
   if (!(await holdsSnapshots(path))) throw new SnapshotError(`${plain(path)} is not a snapshot file`);
   const found = new Map<string, StoredSnapshot>();
-  let offset = 0;
   let parts = 0;
   let last: JsonObject = {};
-  // In Latin-1 a character is a byte, so lengths are offsets.
-  for await (const line of createInterface({ input: createReadStream(path, 'latin1') })) {
+  for await (const { line, offset } of linesOf(path)) {
     last = parseLine(Buffer.from(line, 'latin1'));
     if (offset === 0 && last['version'] !== FORMAT_VERSION) {
       const version = Number(last['version']);
@@ -73,7 +70,6 @@ export async function openSnapshotFile(path: string): Promise<Snapshot[]> {
       snapshot.add(part, loader(path, offset, line.length));
       parts++;
     }
-    offset += line.length + 1;
   }
 
   const problem = last['parts'] === parts ? undefined : 'the file is damaged or cut short';
@@ -85,6 +81,22 @@ export async function openSnapshotFile(path: string): Promise<Snapshot[]> {
     snapshots.push(snapshot);
   }
   return snapshots;
+}
+
+/** The lines that are not blank, in Latin-1, where a character is a byte. A carriage return stays in its line. */
+async function* linesOf(path: string): AsyncGenerator<{ line: string; offset: number }> {
+  let line = '';
+  let offset = 0;
+  for await (const text of createReadStream(path, 'latin1') as AsyncIterable<string>) {
+    const [first, ...others] = text.split('\n');
+    line += first;
+    for (const next of others) {
+      if (line.trim()) yield { line, offset };
+      offset += line.length + 1;
+      line = next;
+    }
+  }
+  if (line.trim()) yield { line, offset };
 }
 
 async function holdsSnapshots(path: string): Promise<boolean> {

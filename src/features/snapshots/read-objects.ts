@@ -2,8 +2,13 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { SchemaLag } from '../../cluster/schema-lag.ts';
 import { objectName } from '../../crd/objects.ts';
 import type { Crd, CrdVersion, KubeObject } from '../../crd/types.ts';
-import { versionSlot } from '../../crd/update.ts';
-import { convertsByWebhook, findVersion, listableVersion, storedVersions } from '../../crd/versions.ts';
+import {
+  convertsByWebhook,
+  findVersion,
+  listableVersion,
+  storedVersions,
+  versionSlot,
+} from '../../crd/versions.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import { listPages, type Page } from '../../kube/list.ts';
 import { collectionPath } from '../../kube/paths.ts';

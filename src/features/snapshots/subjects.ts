@@ -124,7 +124,8 @@ function harmIn({ examined = [], judgements }: Verdict): Examined[] {
     const { kind } = finding.rule;
     // A finding that the policy turns off has no evidence. It loses data all the same.
     const isUncleared = (!evidence || evidence.blind) && (kind === 'data' || waived.has(finding));
-    return kind !== 'notice' && (isUncleared || Boolean(evidence?.affected));
+    // What objects cannot settle is about future writes.
+    return kind !== 'notice' && !finding.notEvaluated && (isUncleared || Boolean(evidence?.affected));
   });
 }
 

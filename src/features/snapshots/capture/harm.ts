@@ -1,7 +1,6 @@
 // Which objects an update harms. All of it is pure.
 import type { Crd, KubeObject } from '../../../crd/types.ts';
-import { versionSlot } from '../../../crd/update.ts';
-import { convertsByWebhook, findVersion } from '../../../crd/versions.ts';
+import { convertsByWebhook, findVersion, versionSlot } from '../../../crd/versions.ts';
 import type { Harm } from '../../../rules/messages/index.ts';
 import type { Finding, ProbeTools, ValueTest } from '../../../rules/types.ts';
 import { coerce } from '../../../schema/coerce.ts';
@@ -69,18 +68,21 @@ export async function updateTests(
 async function harmedBy(crd: Crd, findings: Finding[], tools: ProbeTools): Promise<ObjectTest> {
   const index = new PathIndex<ValueTest>();
   for (const finding of findings) {
-    const { probe, rule } = finding;
-    const test = isTestable(crd, finding) ? await probe?.prepare(tools) : undefined;
-    if (!probe || typeof test !== 'function') return () => true;
-    index.add(probe.path, (value) => {
-      // Probes know no bigints. Only validation looks deeper than a value's own type and keys.
-      const mayHaveBigint = typeof value === 'bigint' || (typeof value === 'object' && rule.kind !== 'data');
-      return test(mayHaveBigint ? JSON.parse(stringifyExact(value)) : value);
-    });
+    const test = isTestable(crd, finding) ? await finding.probe?.prepare(tools) : undefined;
+    if (!finding.probe || typeof test !== 'function') return () => true;
+    index.add(finding.probe.path, test);
   }
-  return (object) => {
+  // Probes know no bigints. Only validation looks for numbers deeper than the value itself.
+  const validates = findings.some(({ rule }) => rule.kind !== 'data');
+  return (exact) => {
     try {
-      return index.matches(object).some(({ entry: test, value }) => test(value) !== false);
+      const object = validates ? (JSON.parse(stringifyExact(exact)) as KubeObject) : exact;
+      return index
+        .matches(object)
+        .some(
+          ({ entry: test, value }) =>
+            test(typeof value === 'bigint' ? Number(value) : value, object) !== false,
+        );
     } catch {
       return true;
     }
