@@ -1,7 +1,6 @@
 import { Counter, Gauge } from 'prom-client';
 import { crdReference } from '../../admission/announcement.ts';
 import type { Feature, GuardContext } from '../../admission/feature.ts';
-import { SchemaLag } from '../../cluster/schema-lag.ts';
 import { createProbeTools } from '../../review/probe-tools.ts';
 import { isDenied, type Verdict, wouldDeny } from '../../review/verdict.ts';
 import type { ProbeTools, Rule } from '../../rules/types.ts';
@@ -83,7 +82,7 @@ export function snapshots(context: GuardContext, settings: SnapshotSettings): Fe
   const onError = (error: unknown): void => context.onStateError('snapshots', error);
   const writer = new SecretWriter(client, namespace, onError, limits);
   const clock = new Clock(client);
-  const saver = new Saver({ client, clock, lag: new SchemaLag(cluster.crds) }, writer, {
+  const saver = new Saver({ client, clock, lag: cluster.objects }, writer, {
     onError,
     onLateOutcome(subject, outcome) {
       countFailure(subject, outcome.failure);

@@ -1,5 +1,4 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { SchemaLag } from '../../cluster/schema-lag.ts';
 import { objectName } from '../../crd/objects.ts';
 import type { Crd, CrdVersion, KubeObject } from '../../crd/types.ts';
 import {
@@ -12,6 +11,7 @@ import {
 import type { KubeClient } from '../../kube/client.ts';
 import { listPages, type Page } from '../../kube/list.ts';
 import { collectionPath } from '../../kube/paths.ts';
+import type { ObjectSource } from '../../review/objects.ts';
 import { compareSchemas } from '../../schema/compare.ts';
 import { stringifyExact } from '../../util/exact-json.ts';
 import { NotListed } from './types.ts';
@@ -48,10 +48,10 @@ export function fuller(a: KubeObject, b: KubeObject): KubeObject {
 /** For a moment after a CRD has changed, a list is still pruned by the schema that it had before. */
 export async function waitForSchema(
   crd: Crd,
-  lag: SchemaLag,
+  lag: Pick<ObjectSource, 'servedAt'>,
   signal: AbortSignal | undefined,
 ): Promise<void> {
-  const waitMs = lag.servedAt(crd) - Date.now();
+  const waitMs = (lag.servedAt?.(crd) ?? 0) - Date.now();
   if (waitMs > 0) await sleep(waitMs, undefined, { signal });
 }
 

@@ -150,7 +150,7 @@ describe.concurrent('a change that is let through', () => {
     await createObject(plane, crd, 'cart', { colour: 'red' }, { version: 'v1' });
     await user.follow(textOf(await updateCrd(plane, crd)));
     const id = snapshotIn(textOf(await updateCrd(plane, crd)));
-    await webhook.close();
+    webhook.close();
     const { stdout } = await succeed(user.cli('snapshot', 'export', id!));
     expect(stdout).toMatch(/strategy: Webhook[^]*color: red/);
   });

@@ -1,7 +1,7 @@
-import type { SchemaLag } from '../../../cluster/schema-lag.ts';
 import type { Crd, KubeObject } from '../../../crd/types.ts';
 import type { KubeClient } from '../../../kube/client.ts';
 import { collectionPath } from '../../../kube/paths.ts';
+import type { ObjectSource } from '../../../review/objects.ts';
 import { readObjects, versionsToRead, waitForSchema } from '../read-objects.ts';
 import type { Clock } from './clock.ts';
 import { revisionOf, type Write, Writes } from './writes.ts';
@@ -12,7 +12,7 @@ const QUIET_MS = 25;
 export interface Surroundings {
   client: KubeClient;
   clock: Clock;
-  lag: SchemaLag;
+  lag: Pick<ObjectSource, 'servedAt'>;
   signal: AbortSignal;
 }
 
