@@ -3,6 +3,7 @@ import { objectName } from '../../../crd/objects.ts';
 import type { KubeObject } from '../../../crd/types.ts';
 import type { KubeClient } from '../../../kube/client.ts';
 import { concurrently } from '../../../util/concurrently.ts';
+import { stringifyExact } from '../../../util/exact-json.ts';
 import { groupBy } from '../../../util/group-by.ts';
 import type { Progress } from '../../../util/progress.ts';
 import type { Snapshot } from '../types.ts';
@@ -80,7 +81,7 @@ export async function restoreSnapshots(
   const { deepestLevel } = owners;
   for (let level = 0; level <= deepestLevel; level++) {
     for (const { snapshot, record, job } of runs) {
-      await concurrently(snapshot.objects(), CONCURRENCY, async (object) => {
+      const restoreOne = async (object: KubeObject): Promise<void> => {
         if (owners.levelOf(object.metadata) !== level) return;
         const view = job?.views.get(versionNameOf(object));
         if (!job || !view) {
@@ -91,7 +92,13 @@ export async function restoreSnapshots(
         const result = await work.run();
         if (work.isWaiting && level === LAST_LEVEL) waiting.push(async () => record(await work.run()));
         else record(result);
-      });
+      };
+      await concurrently(
+        snapshot.objects(),
+        CONCURRENCY,
+        restoreOne,
+        (object) => stringifyExact(object).length,
+      );
     }
   }
   await concurrently(waiting, CONCURRENCY, (link) => link());
