@@ -13,8 +13,8 @@ export interface Harms {
   wasBroken: boolean;
 }
 
-export function harmsIn({ draft, before, after, stored }: Trial, batch: Batch): Harms {
-  const [serious, notable]: [string[], string[]] = [[], []];
+export function harmsIn({ draft, before, after, stored, isUnreadable }: Trial, batch: Batch): Harms {
+  const [serious, notable]: [string[], string[]] = [isUnreadable ? ['cannot be read'] : [], []];
   const valueIn = (object: any) => object.spec?.[draft.field];
   const isConversionOff = batch.before.hasWebhook && !batch.after.hasWebhook;
   const storage = before.v1!;

@@ -32,6 +32,8 @@ export interface Trial {
   name: string;
   before: Record<string, Outcomes>;
   after: Record<string, Outcomes>;
+  /** Whether some version can no longer show it. */
+  isUnreadable: boolean;
   /** In etcd before the change, and after a label through each version. */
   stored: [unknown, unknown];
 }
@@ -110,12 +112,19 @@ export async function runTrials(plane: ControlPlane, batch: Batch, conversion: o
   const objects = made.flat();
   if (first === 'origin') await enter('before');
 
+  const unreadable = { before: new Set<string>(), after: new Set<string>() };
   async function outcomesIn(side: 'before' | 'after') {
     const byName = new Map(objects.map(({ name }) => [name, {} as Record<string, Outcomes>]));
     for (const version of servedIn(batch[side])) {
-      const { items } = await ok(send('GET', version, undefined, ''));
+      // One object that cannot be decoded fails the whole list.
+      const { items = [] } = (await send('GET', version, undefined, '')).body;
       const tries = objects.map(async ({ draft: { field }, name, managers }) => {
-        const read = items.find((item: any) => item.metadata.name === name);
+        const listed = items.find((item: any) => item.metadata.name === name);
+        const read = listed ?? (await send('GET', version, name, '')).body;
+        if (read.kind === 'Status') {
+          unreadable[side].add(name);
+          return;
+        }
         const dry = (method: string, query: string, body: object, options?: object) =>
           send(method, version, method === 'POST' ? undefined : name, `?dryRun=All${query}`, body, options);
         const result = (reply: Reply) =>
@@ -163,7 +172,8 @@ export async function runTrials(plane: ControlPlane, batch: Batch, conversion: o
   for (const version of servedIn(batch.after)) {
     const labels = objects.map(async ({ name }) => {
       const reply = await send('PATCH', version, name, '', { metadata: { labels: { through: version } } });
-      after.get(name)![version]!.label = complaint(reply);
+      const outcomes = after.get(name)![version];
+      if (outcomes) outcomes.label = complaint(reply);
     });
     await Promise.all(labels);
   }
@@ -175,12 +185,15 @@ export async function runTrials(plane: ControlPlane, batch: Batch, conversion: o
     range_end: btoa(`/registry/${group}/~`),
   });
   await ok(plane.api('DELETE', crdPath(crd)));
-  const trials = objects.map(({ draft, name }): Trial => ({
-    draft,
-    name,
-    before: before.get(name)!,
-    after: after.get(name)!,
-    stored: [storedBefore.get(name)?.[draft.field], storedAfter.get(name)?.[draft.field]],
-  }));
+  const trials = objects
+    .filter(({ name }) => !unreadable.before.has(name))
+    .map(({ draft, name }): Trial => ({
+      draft,
+      name,
+      before: before.get(name)!,
+      after: after.get(name)!,
+      isUnreadable: unreadable.after.has(name),
+      stored: [storedBefore.get(name)?.[draft.field], storedAfter.get(name)?.[draft.field]],
+    }));
   return { live, trials };
 }
