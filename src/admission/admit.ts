@@ -17,6 +17,9 @@ const HOOKS_SHARE = 0.9;
 const LATE_WAIVER_SHARE = 0.94;
 const REPLY_SHARE = 0.96;
 
+/** One for all: a new error's stack would keep its review in memory for as long as background work holds the signal. */
+const TIME_RAN_OUT = new Error('time ran out');
+
 /** Wraps an endpoint in all that every review shares: decoding, the deadline, the mode, the hooks and the reply. */
 export function admit(endpoint: Endpoint, { mode, log }: GuardContext, features: Feature[]): ReviewHandler {
   async function applyWaivers(verdicts: Verdict[], deadline: Deadline): Promise<Verdict[]> {
@@ -62,7 +65,7 @@ export function admit(endpoint: Endpoint, { mode, log }: GuardContext, features:
     const timers: NodeJS.Timeout[] = [];
     const giveUpAt = (share: number, giveUp: (error: Error) => void): void => {
       const delayMs = Math.max(0, timeoutMs * share - elapsed());
-      timers.push(setTimeout(() => giveUp(new Error('time ran out')), delayMs));
+      timers.push(setTimeout(giveUp, delayMs, TIME_RAN_OUT));
     };
     /** Whatever the work does, there is a reply. */
     const inTime = <T>(work: Promise<T>): Promise<T> =>

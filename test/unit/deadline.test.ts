@@ -35,7 +35,7 @@ beforeAll(async () => {
   const clusters = [{ name: 'a', cluster: { server: `http://127.0.0.1:${(server.address() as any).port}` } }];
   const contexts = [{ name: 'a', context: { cluster: 'a' } }];
   writeFileSync(kubeconfig, JSON.stringify({ clusters, contexts, 'current-context': 'a' }));
-  guard = await startGuard({ plane: { kubeconfig } });
+  guard = await startGuard({ plane: { kubeconfig }, env: { NODE_OPTIONS: '--max-old-space-size=128' } });
 });
 afterAll(async () => {
   await guard.stop();
@@ -84,4 +84,17 @@ test('a list goes on after a 429 and after its token expires', async () => {
   expect(await denialWhen((response) => answers.shift()!(response))).toContain(
     '1 of 2 objects (default/second)',
   );
+});
+
+test('a list that goes on does not keep the reviews that waited for it in memory', async () => {
+  const crd = testCrd();
+  secondPages.set(crd.spec.group, () => {});
+  const retyped = testCrd({ group: crd.spec.group, spec: objectOf({ size: 'string', color: 'string' }) });
+  const review = testReview(crd, { ...retyped, padding: 'x'.repeat(3e6) });
+  for (let round = 0; round < 12; round++) {
+    const replies = await Promise.all(
+      [1, 2, 3, 4, 5].map(() => guard.review(review, '/validate?timeout=0.2s')),
+    );
+    expect(replies.map(({ allowed }) => allowed)).toEqual(Array(5).fill(false));
+  }
 });
