@@ -9,16 +9,26 @@ export interface Harms {
   serious: string[];
   /** Something now behaves differently, which is worth a warning. */
   notable: string[];
+  /** Harm to an apply that the object need not show. It bears a denial out, and does not demand one. */
+  unforeseeable: string[];
   /** The API server refused something about the object already, so a denial can be neither proven nor refuted. */
   wasBroken: boolean;
 }
 
-export function harmsIn({ draft, before, after, stored, isUnreadable }: Trial, batch: Batch): Harms {
+export function harmsIn({ draft, name, before, after, stored, isUnreadable }: Trial, batch: Batch): Harms {
   const [serious, notable]: [string[], string[]] = [isUnreadable ? ['cannot be read'] : [], []];
   const valueIn = (object: any) => object.spec?.[draft.field];
   const isConversionOff = batch.before.hasWebhook && !batch.after.hasWebhook;
   const storage = before.v1!;
   let wasBroken = false;
+  const unforeseeable: string[] = [];
+  // A manager that applies an empty list leaves no trace of it in managedFields.
+  const hasEmptyList = JSON.stringify(draft.objects.find((object) => object.name === name)).includes('[]');
+  const losesApplier = (storage.read.metadata.managedFields ?? []).some(
+    ({ operation, apiVersion }) =>
+      operation === 'Apply' &&
+      !batch.after.versions.some((version) => apiVersion.endsWith(`/${version.name}`)),
+  );
 
   for (const [version, now] of Object.entries(after)) {
     // A version that objects did not pass through in this way is held to what the storage version showed.
@@ -47,8 +57,9 @@ export function harmsIn({ draft, before, after, stored, isUnreadable }: Trial, b
       for (const request of ['recreate', 'annotate', 'replace', 'label'] as const) {
         const fate = now[request];
         if (typeof fate !== 'string' || isServersGap(fate)) continue;
-        // A first apply fails where managedFields name a dropped version. A manager's own is judged below.
-        if (request === 'annotate' && fate.includes('invalid group/version')) notable.push(fate);
+        // Every apply fails where managedFields name a dropped version, but this object may never see one.
+        if (request === 'annotate' && !losesApplier && fate.includes('invalid group/version'))
+          notable.push(fate);
         else note(request, fate);
       }
     }
@@ -57,12 +68,14 @@ export function harmsIn({ draft, before, after, stored, isUnreadable }: Trial, b
       const old = before[version]?.apply[manager];
       if (typeof old !== 'object') continue;
       // Only what the object holds is judged, and not what a manifest would bring back. A pruned field is judged by the read.
-      if (wasBroken || !isDeepStrictEqual(old.value, valueIn(before[version]!.read))) continue;
+      const isVisible =
+        !wasBroken && !hasEmptyList && isDeepStrictEqual(old.value, valueIn(before[version]!.read));
       const isHarmed =
         typeof fate === 'string'
           ? !isServersGap(fate) && !fate.includes('field not declared in schema')
           : dataLost(old.value, fate.value, [draft.before[version]], true);
-      if (isHarmed) serious.push(`apply as ${manager}: ${JSON.stringify(fate)}`);
+      if (isHarmed)
+        (isVisible ? serious : unforeseeable).push(`apply as ${manager}: ${JSON.stringify(fate)}`);
     }
   }
 
@@ -70,7 +83,7 @@ export function harmsIn({ draft, before, after, stored, isUnreadable }: Trial, b
   const wasSafe = Object.values(before).every(({ read }) => lostIn(stored[0], valueIn(read)).length === 0);
   if (wasSafe && dataLost(stored[0], stored[1], [draft.before.v1]))
     serious.push(`etcd: ${JSON.stringify(stored[1])}`);
-  return { serious, notable, wasBroken };
+  return { serious, notable, unforeseeable, wasBroken };
 }
 
 /** Server-side apply cannot handle a valid set of lists or objects, whatever came before. */

@@ -99,9 +99,7 @@ export async function runTrials(plane: ControlPlane, batch: Batch, conversion: o
             ? send('POST', version, undefined, '', body)
             : send('PATCH', version, name, `?fieldManager=m${index}&force=true`, body, APPLY));
           exists ||= reply.status < 300;
-          // An empty list leaves no trace in managedFields.
-          const isTraceable = !JSON.stringify(value).includes('[]');
-          if (reply.status < 300 && writes.length > 1 && isTraceable) managers[`m${index}`] = body;
+          if (reply.status < 300 && writes.length > 1) managers[`m${index}`] = body;
         }
         const tail = batch.before.versions[0]!.hasStatus ? '/status' : '';
         if (exists && hasStatus) await send('PATCH', 'v1', name, tail, { status: { state: 'ready' } });

@@ -58,7 +58,7 @@ test(
       const batch = batchOf(seed, DRAFTS_PER_BATCH);
       const { live, trials } = await runTrials(plane, batch, webhook.conversion);
       for (const trial of trials) {
-        const { serious, notable, wasBroken } = harmsIn(trial, batch);
+        const { serious, notable, unforeseeable, wasBroken } = harmsIn(trial, batch);
         const judgements = await naming(trial, batch, live);
         const isDenied = judgements.some(({ action }) => action === 'deny');
         const isNoticed = judgements.some(({ finding }) => NOTICES.test(finding.rule.id));
@@ -70,7 +70,7 @@ test(
         totals.alreadyBroken += Number(wasBroken);
 
         const isMissed = !isDenied && ((serious.length > 0 && !isFlip) || (notable.length > 0 && !isNoticed));
-        if (!isMissed && !(isDenied && serious.length === 0 && !wasBroken)) continue;
+        if (!isMissed && !(isDenied && serious.length + unforeseeable.length === 0 && !wasBroken)) continue;
         const { draft, name, stored } = trial;
         const by = judgements.map(({ finding }) => `${finding.rule.id} ${finding.version} ${finding.path}`);
         const layouts = {

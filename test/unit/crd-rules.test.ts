@@ -159,6 +159,26 @@ describe('versions', () => {
     ]);
   });
 
+  test("the storage version's new default must fit the others", async () => {
+    const color = (more) => objectOf({ color: { type: 'string', ...more } });
+    const both = (stored) =>
+      crd([testVersion('v1', stored, STORAGE), testVersion('v2', color({ enum: ['red'] }))]);
+    const denied = async (fallback) =>
+      (await findings(both(color({})), both(color({ default: fallback })), [{}])).filter((line) =>
+        line.startsWith('deny'),
+      );
+    expect([await denied('blue'), await denied('red')]).toEqual([['deny required-added v2 .spec.color'], []]);
+  });
+
+  test('a null that a version already drops meets none of its constraints', async () => {
+    const size = (more) => objectOf({ size: { type: 'integer', ...more } });
+    const both = (other) =>
+      crd([testVersion('v1', size({ nullable: true }), STORAGE), testVersion('v2', other)]);
+    expect(await findings(both(size({})), both(size({ enum: [1] })), [{ size: null }])).toEqual([
+      'warn enum-narrowed v2 .spec.size',
+    ]);
+  });
+
   test('a scale path that moves is noticed', async () => {
     const scaled = (specReplicasPath) =>
       crd([testVersion('v1', WIDE, { ...STORAGE, subresources: { scale: { specReplicasPath } } })]);

@@ -3,7 +3,7 @@ import { fullestView } from '../../crd/views.ts';
 import { coerce } from '../../schema/coerce.ts';
 import type { Place } from '../../schema/compare.ts';
 import { isolate, type Tightening } from '../../schema/constraints.ts';
-import { formatPath } from '../../schema/path.ts';
+import { formatPath, ITEMS } from '../../schema/path.ts';
 import type { Slot } from '../../schema/slot.ts';
 import type { Schema } from '../../schema/types.ts';
 import { FREE_FORM } from '../../schema/value-types.ts';
@@ -135,7 +135,10 @@ export function rejectedBy(place: Place, { change, before, after }: Tightening<R
     async prepare({ validator }) {
       const [passedBefore, passesAfter] = await Promise.all([validator(before), validator(after)]);
       const needsEveryDigit = change.key === 'unique' || after.multipleOf != null;
+      const { nullable, default: fallback } = place.after.schema;
+      const dropsNull = !nullable && fallback == null && place.step !== ITEMS;
       return (value) => {
+        if (value === null && dropsNull) return false;
         const isHarmed =
           !passesAfter(coerce(value, place.after)) && passedBefore(coerce(value, place.before));
         return isHarmed && needsEveryDigit && holdsRoundedInteger(value) ? undefined : isHarmed;
