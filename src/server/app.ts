@@ -1,8 +1,8 @@
 import type { Server, ServerOptions } from 'node:https';
 import type { TLSSocket } from 'node:tls';
-import { setFlagsFromString } from 'node:v8';
 import { fastify, type FastifyInstance, type onRequestHookHandler } from 'fastify';
 import type { Logger } from 'pino';
+import { limitHeapGrowth } from '../util/heap.ts';
 import { MAX_BODY_BYTES, parseBody } from './body.ts';
 import { type CallerRules, whyRefused } from './callers.ts';
 import type { Guard } from './guard.ts';
@@ -16,9 +16,6 @@ const MAX_TIMEOUT_S = 30;
 const KEEP_ALIVE_MS = 120_000;
 const REFUSAL_LOG_INTERVAL_MS = 60_000;
 
-/** V8 would let garbage grow to four times what is in use, which after a storm of large reviews is hundreds of MiB. */
-const HEAP_GROWTH = '--heap-growing-percent=40';
-
 export interface AppOptions {
   https: ServerOptions;
   log: Logger;
@@ -30,7 +27,7 @@ export function createApp(
   guard: Guard,
   { https, log, callers, isReady }: AppOptions,
 ): FastifyInstance<Server> {
-  setFlagsFromString(HEAP_GROWTH);
+  limitHeapGrowth();
   const app = fastify({
     https,
     bodyLimit: MAX_BODY_BYTES,
