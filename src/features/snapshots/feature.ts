@@ -73,10 +73,10 @@ export function snapshots(context: GuardContext, settings: SnapshotSettings): Fe
     });
   }
 
-  function announceOutcome(subject: Subject, outcome: Outcome, judgements: Verdict['judgements']): void {
+  function announceOutcome(subject: Subject, outcome: Outcome): void {
     const note = outcomeNotes(subject, outcome, namespace).join(' | ');
     const reason = outcome.id && !outcome.failure ? 'SnapshotSaved' : 'SnapshotFailed';
-    if (note) announce(subject, reason, note, { judgements, snapshot: outcome.id });
+    if (note) announce(subject, reason, note, { judgements: [], snapshot: outcome.id });
   }
 
   const onError = (error: unknown): void => context.onStateError('snapshots', error);
@@ -86,7 +86,7 @@ export function snapshots(context: GuardContext, settings: SnapshotSettings): Fe
     onError,
     onLateOutcome(subject, outcome) {
       countFailure(subject, outcome.failure);
-      announceOutcome(subject, outcome, []);
+      announceOutcome(subject, outcome);
     },
     onAftermath(subject, id, aftermath) {
       const { raced, failure } = aftermath;
@@ -117,7 +117,7 @@ export function snapshots(context: GuardContext, settings: SnapshotSettings): Fe
     // Denials, tokens, pauses and audit mode have an Event of their own, which takes the notes.
     const hasEvent =
       isDenied(verdict) || verdict.judgements.some((one) => wouldDeny(one) || one.waiver?.by === 'token');
-    if (!hasEvent) announceOutcome(subject, outcome, verdict.judgements);
+    if (!hasEvent) announceOutcome(subject, outcome);
     return { ...verdict, snapshot: outcome.id, notes: [...(verdict.notes ?? []), ...notes] };
   }
 
