@@ -5,8 +5,6 @@ import { type Crossings, newCrossings } from './crossings.ts';
 import type { Crd, CrdVersion } from './types.ts';
 import { findVersion, storageVersion, storedVersions, versionSlot } from './versions.ts';
 
-export { versionSlot };
-
 /** A version that both CRDs have, and that objects are stored in or pass through. */
 export interface VersionUpdate extends SchemaDiff {
   name: string;
