@@ -38,23 +38,55 @@ export async function installChart(
       input: JSON.stringify({ ...base, ...newValues }),
     });
   await succeed(run('install', values, ['--create-namespace']));
+  const pods = await runPods(plane, { namespace });
+  return {
+    namespace,
+    account: pods.account,
+    identitySecret: `/api/v1/namespaces/${namespace}/secrets/${NAME}-identity`,
+    startReplica: (extraArgs: string[] = []) => pods.startReplica(extraArgs, cli),
+    killAll: pods.killAll,
+    /** `helm upgrade` with these flags, and to another release if given. Running replicas stay as they are. */
+    upgrade(newValues: object = values, to: { chart?: string; cli?: string; flags?: string[] } = {}) {
+      ({ chart = chart, cli = cli } = to);
+      return succeed(run('upgrade', newValues, to.flags));
+    },
+    render: async () => (await succeed(run('template', values))).stdout,
+    webhooks: async (): Promise<any[]> => (await ok(plane.api('GET', WEBHOOK_CONFIGURATION))).webhooks,
+    /** The names of the chart's objects that exist outside its namespace. */
+    async leftovers() {
+      const input = (await succeed(run('template', values))).stdout
+        .split(/^---$/m)
+        .filter((manifest) => !manifest.includes(`\n  namespace: "${namespace}"`))
+        .join('---');
+      return (await succeed(plane.kubectl(['get', '--ignore-not-found', '-oname', '-f', '-'], { input })))
+        .stdout;
+    },
+    async uninstall() {
+      await pods.stop();
+      await succeed(plane.helm(helm, ['uninstall', NAME, '--namespace', namespace]));
+    },
+  };
+}
+
+/** Stands in for the kubelet and kube-proxy of a guard that any tool has installed. */
+export async function runPods(plane: ControlPlane, { namespace = NAME, name = NAME } = {}) {
   const core = `/api/v1/namespaces/${namespace}`;
-  const { spec } = await ok(plane.api('GET', `${core}/services/${NAME}`));
+  const { spec } = await ok(plane.api('GET', `${core}/services/${name}`));
   const service = await forwardService(spec.clusterIP, spec.ports[0].port);
-  const account = await serviceAccount(plane, namespace, NAME);
+  const account = await serviceAccount(plane, namespace, name);
   const running = new Set<{ kill: () => Promise<unknown> }>();
 
   /** The Deployment's arguments, with its ConfigMap volumes laid out in a scratch folder. */
   async function podArguments(): Promise<string[]> {
     const deployment = await ok(
-      plane.api('GET', `/apis/apps/v1/namespaces/${namespace}/deployments/${NAME}`),
+      plane.api('GET', `/apis/apps/v1/namespaces/${namespace}/deployments/${name}`),
     );
     const { containers, volumes } = deployment.spec.template.spec;
     let args: string[] = containers[0].args;
-    for (const { name, mountPath } of containers[0].volumeMounts ?? []) {
-      const { configMap } = volumes.find((volume: any) => volume.name === name);
+    for (const { name: mounted, mountPath } of containers[0].volumeMounts ?? []) {
+      const { configMap } = volumes.find((volume: any) => volume.name === mounted);
       const { data } = await ok(plane.api('GET', `${core}/configmaps/${configMap.name}`));
-      const folder = join(plane.dir, uniqueName(name));
+      const folder = join(plane.dir, uniqueName(mounted));
       mkdirSync(folder);
       for (const [file, content] of Object.entries<string>(data)) writeFileSync(join(folder, file), content);
       args = args.map((arg) => arg.replace(mountPath, folder));
@@ -63,7 +95,7 @@ export async function installChart(
   }
 
   /** Runs one pod's command with the account's token, and adds it to the Service once it is ready. */
-  async function startReplica(extraArgs: string[] = []) {
+  async function startReplica(extraArgs: string[] = [], cli = CLI) {
     const port = await freePort();
     const local = ['--kubeconfig', account.kubeconfig, '--host', '127.0.0.1', '--port', String(port)];
     const server = start(process.execPath, [cli, ...(await podArguments()), ...local, ...extraArgs]);
@@ -101,34 +133,11 @@ export async function installChart(
   }
 
   const killAll = () => Promise.all([...running].map((replica) => replica.kill()));
-  return {
-    namespace,
-    account,
-    identitySecret: `${core}/secrets/${NAME}-identity`,
-    startReplica,
-    killAll,
-    /** `helm upgrade` with these flags, and to another release if given. Running replicas stay as they are. */
-    upgrade(newValues: object = values, to: { chart?: string; cli?: string; flags?: string[] } = {}) {
-      ({ chart = chart, cli = cli } = to);
-      return succeed(run('upgrade', newValues, to.flags));
-    },
-    render: async () => (await succeed(run('template', values))).stdout,
-    webhooks: async (): Promise<any[]> => (await ok(plane.api('GET', WEBHOOK_CONFIGURATION))).webhooks,
-    /** The names of the chart's objects that exist outside its namespace. */
-    async leftovers() {
-      const input = (await succeed(run('template', values))).stdout
-        .split(/^---$/m)
-        .filter((manifest) => !manifest.includes(`\n  namespace: "${namespace}"`))
-        .join('---');
-      return (await succeed(plane.kubectl(['get', '--ignore-not-found', '-oname', '-f', '-'], { input })))
-        .stdout;
-    },
-    async uninstall() {
-      await killAll();
-      service.close();
-      await succeed(plane.helm(helm, ['uninstall', NAME, '--namespace', namespace]));
-    },
-  };
+  async function stop() {
+    await killAll();
+    service.close();
+  }
+  return { account, startReplica, killAll, stop };
 }
 
 async function call(port: number, path: string, body?: object, options: RequestOptions = {}) {

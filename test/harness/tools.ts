@@ -19,6 +19,8 @@ interface Tool {
   versionArgs: string[];
   version: RegExp;
   condaPackage: string;
+  /** A package that goes into the same prefix. A binary from elsewhere would lack it, so none qualifies. */
+  plugin?: string;
 }
 
 const server = (file: string): Tool => ({
@@ -47,6 +49,20 @@ const TOOLS = {
   helm3: helm(3),
   helm4: helm(4),
   actionlint: { file: 'actionlint', versionArgs: ['-version'], version: /./, condaPackage: 'actionlint' },
+  argocd: {
+    file: 'argocd',
+    versionArgs: ['version', '--client'],
+    version: /v3\.4\./,
+    condaPackage: 'argocd-cli=3.4',
+  },
+  redis: { file: 'redis-server', versionArgs: ['--version'], version: /v=/, condaPackage: 'redis-server' },
+  tofu: {
+    file: 'tofu',
+    versionArgs: ['version'],
+    version: /v1\./,
+    condaPackage: 'opentofu=1.11',
+    plugin: 'terraform-provider-helm=3.1',
+  },
 } satisfies Record<string, Tool>;
 
 export type ToolName = keyof typeof TOOLS;
@@ -68,8 +84,8 @@ function findInstaller(): string | undefined {
 }
 
 async function find(tool: Tool): Promise<string | undefined> {
-  const dirs = [process.env.KUBEBUILDER_ASSETS, ...pathDirs(), join(prefixOf(tool), 'bin')];
-  for (const dir of dirs) {
+  const elsewhere = tool.plugin ? [] : [process.env.KUBEBUILDER_ASSETS, ...pathDirs()];
+  for (const dir of [...elsewhere, join(prefixOf(tool), 'bin')]) {
     const path = dir && join(dir, tool.file);
     if (!path || !existsSync(path)) continue;
     const { code, stdout } = await run(path, tool.versionArgs);
@@ -87,7 +103,8 @@ async function install(installer: string, tool: Tool) {
   const staged = join(staging.path, 'prefix');
   try {
     const channel = ['--override-channels', '--channel', 'conda-forge'];
-    await succeed(run(installer, ['create', '--yes', '--prefix', staged, ...channel, tool.condaPackage]));
+    const packages = [tool.condaPackage, tool.plugin ?? []].flat();
+    await succeed(run(installer, ['create', '--yes', '--prefix', staged, ...channel, ...packages]));
     // Another test run may have finished the same install meanwhile.
     if (await find(tool)) return;
     if (existsSync(prefix)) renameSync(prefix, join(staging.path, 'damaged'));
