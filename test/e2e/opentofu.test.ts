@@ -103,7 +103,8 @@ describe.skipIf(problem)("OpenTofu's Helm provider", () => {
   });
 
   test('without the step before it, the gate stops a harmful release whole', async () => {
-    const noStep = 'resource "terraform_data" "shop_crds" {\n provisioner "local-exec" { command = "true" }\n}';
+    const noStep =
+      'resource "terraform_data" "shop_crds" {\n provisioner "local-exec" { command = "true" }\n}';
     await succeed(shell(`echo '${noStep}' > step_override.tf`));
     await denied('3.0.0', 'releases.crd-guard.dev');
     await succeed(shell('rm step_override.tf'));

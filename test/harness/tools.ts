@@ -55,6 +55,7 @@ const TOOLS = {
     version: /v3\.4\./,
     condaPackage: 'argocd-cli=3.4',
   },
+  kustomize: { file: 'kustomize', versionArgs: ['version'], version: /v?5\./, condaPackage: 'kustomize=5' },
   redis: { file: 'redis-server', versionArgs: ['--version'], version: /v=/, condaPackage: 'redis-server' },
   tofu: {
     file: 'tofu',
