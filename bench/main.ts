@@ -28,7 +28,7 @@ const PARTS: Record<string, () => Promise<void>> = {
   evidence: () => onCluster((plane) => benchEvidence(plane, scale)),
   many: () => onCluster((plane) => benchManyObjects(plane, scale)),
   sizes: () => onCluster((plane) => benchMixedSizes(plane, scale)),
-  upgrade: () => benchUpgrade(pairs, options.samples),
+  upgrade: () => benchUpgrade(pairs, options.samples, scale),
   burst: () => benchBurst(scale),
   snapshots: () => onCluster((plane) => benchSnapshots(plane, scale)),
   commands: () => benchCommands(scale),
@@ -42,7 +42,7 @@ const program = new Command('npm run bench --')
     'real CRDs in place of generated ones: its last two entries by name are two releases',
   )
   .option('--samples <file>', 'objects of those CRDs, for the upgrade')
-  .option('--scale <factor>', 'multiplies the numbers of objects and CRDs', Number, 1)
+  .option('--scale <factor>', 'multiplies the numbers of objects, CRDs and upgrades', Number, 1)
   .option('--peer-url <url>', 'another webhook to send the same reviews to')
   .option('--peer-ca <file>', "the CA of that webhook's certificate")
   .option('--peer-command <command>', 'another checker of two files, with {old} and {new} in it')

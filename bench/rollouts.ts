@@ -50,7 +50,7 @@ async function prepareRelease(plane: ControlPlane, pairs: Pair[], samples: strin
   return async () => [await rested('upgrade', 'shop', newer!), await rested('rollback', 'shop')];
 }
 
-export async function benchUpgrade(all: Pair[], samples: string | undefined) {
+export async function benchUpgrade(all: Pair[], samples: string | undefined, scale: number) {
   let room = MAX_CHART_PAIR_BYTES;
   const pairs = all.filter((pair) => (room -= jsonSize(pair)) >= 0);
   await onNewCluster((bare) =>
@@ -61,7 +61,7 @@ export async function benchUpgrade(all: Pair[], samples: string | undefined) {
         await prepareRelease(guarded, pairs, samples),
       ];
       const rounds: number[][][] = [];
-      while (rounds.length < ROUNDS) rounds.push([await sides[0]!(), await sides[1]!()]);
+      while (rounds.length < ROUNDS * scale) rounds.push([await sides[0]!(), await sides[1]!()]);
       const row = table(
         `A chart with ${pairs.length} CRDs and objects`,
         'Helm',
