@@ -55,6 +55,11 @@ export function defineServe(program: Command): void {
     .addOption(duration('--ca-lifetime', "life of the guard's own CA", '87600h', LIFETIME_RANGE))
     .option('--reader-role <name>', 'ClusterRole to keep at list and watch on the API groups of all CRDs')
     .option('--authorize-releases', 'judge only the CRDs that the sender of a Helm release has rights on')
+    .option(
+      '--ungated-namespaces <names>',
+      'namespaces whose Helm releases the gate is not sent, with commas between',
+      (names: string) => names.split(','),
+    )
     .action(runServe);
 }
 

@@ -64,6 +64,8 @@ function names({ objects }: Evidence, amount: number): string {
 
 export function describeWaiver({ by, reason }: Waiver): string {
   const why = reason ? `: ${clip(reason, 100)}` : '';
+  if (by === 'adoption')
+    return `allowed, as Helm may delete all that it adopts when refused, and the release gate skips namespace ${clip(reason ?? '', 63)}`;
   if (by === 'audit') return 'would be denied (audit mode)';
   if (by === 'pause') return `would be denied (paused${why})`;
   return by === 'token' ? 'allowed by token' : `allowed by policy (exception${why})`;

@@ -4,7 +4,8 @@ import type { Evidence } from './inspector.ts';
 
 /** What turned a denial into a warning. */
 export interface Waiver {
-  by: 'exception' | 'token' | 'pause' | 'audit';
+  by: 'exception' | 'token' | 'pause' | 'audit' | 'adoption';
+  /** For an adoption, the namespace of the release. */
   reason?: string;
 }
 
@@ -17,6 +18,8 @@ export interface Judgement {
   isOutright?: boolean;
   /** A later request brings this finding again, so unless this one is denied it is not shown or recorded here. */
   isPreview?: boolean;
+  /** A preview that gets a line in the reply, though no record. */
+  isShown?: boolean;
 }
 
 export interface Verdict {
@@ -49,11 +52,17 @@ export function isDenied({ judgements }: Verdict): boolean {
 /** What is worth a record: of a request that goes ahead, not what a later request brings again. */
 export function withoutPreviews(verdicts: Verdict[]): Verdict[] {
   if (verdicts.some(isDenied)) return verdicts;
-  return verdicts.map((verdict) =>
-    verdict.judgements.some(({ isPreview }) => isPreview)
-      ? { ...verdict, judgements: verdict.judgements.filter(({ isPreview }) => !isPreview) }
-      : verdict,
-  );
+  return verdicts.map((verdict) => {
+    if (!verdict.judgements.some(({ isPreview }) => isPreview)) return verdict;
+    const judgements = verdict.judgements.filter(({ isPreview }) => !isPreview);
+    const rest = { ...verdict, judgements, examined: undefined };
+    return isPreviewOfUpdate(verdict) ? { ...rest, snapshot: undefined, notes: undefined } : rest;
+  });
+}
+
+/** The update itself will tell of its snapshot. A deletion may not get that far, once hooks have taken its objects. */
+export function isPreviewOfUpdate({ after, judgements }: Verdict): boolean {
+  return after !== undefined && judgements.some(({ isPreview }) => isPreview);
 }
 
 /** Whether its action depends on objects that the guard is still reading. */

@@ -210,6 +210,56 @@ describe.concurrent.each(MAJORS)('Helm %i', (major) => {
     expect((await plane.stored(user.newer, 'cart')).spec.color).toBe('red');
   });
 
+  test('where the gate is not asked, such an adoption is saved and not refused, and only the adoption', async () => {
+    const user = story(major);
+    const { files, owners } = await byHand(user);
+    const skipped = ['--namespace', 'kube-system'];
+    const [claim, object] = files['templates/data.yaml'];
+    const data = [
+      { ...claim, metadata: { ...claim.metadata, namespace: 'default' } },
+      { ...object, spec: { size: 3 } },
+    ];
+    const chartOf = (version: string, crd: object) =>
+      user.chartOf(version, crd, { 'templates/data.yaml': data });
+    const { stderr } = await user.install(
+      chartOf('1.0.0', user.older),
+      ...skipped,
+      '--take-ownership',
+      user.atomic,
+      ...user.overrule,
+    );
+    expect(stderr).toMatch(/skips namespace kube-system: field-removed.*default\/cart[^]*saved snapshot/);
+    expect(await owners()).toEqual([user.release, user.release, user.release]);
+    const next = await user.upgrade(chartOf('2.0.0', user.crdWith({ spec: objectOf({}) })), ...skipped);
+    expect(next.stderr).toMatch(/denied the request.*would lose data/);
+  });
+
+  test('a rollback by token is told in five lines, and recorded once', async () => {
+    const user = story(major);
+    const fields = ['a', 'b', 'c', 'd', 'e', 'f'];
+    const wide = user.crdWith({
+      spec: objectOf(Object.fromEntries([['size', 'integer'], ...fields.map((name) => [name, 'string'])])),
+    });
+    await user.install(user.chartOf('1.0.0', user.older));
+    await succeed(user.upgrade(user.chartOf('2.0.0', wide)));
+    await eventually(async () => {
+      const object = testObject(wide, 'probe', { a: 'x' });
+      return (await ok(plane.api('POST', `${objectPath(wide)}?dryRun=All`, object))).spec.a === 'x';
+    });
+    await user.populate(wide, Object.fromEntries(fields.map((name) => [name, 'x'])));
+    const rollback = () => user.helm('rollback', user.release, '1');
+    await succeed(user.runPrinted((await rollback()).stderr, 'kubectl annotate'));
+    const { stderr } = await succeed(rollback());
+    expect([stderr.match(/crd-guard: /g)?.length, stderr.match(/saved snapshot/g)?.length]).toEqual([5, 1]);
+    const history = ['history', '-o', 'json', '--crd', wide.metadata.name, '--kubeconfig', plane.kubeconfig];
+    await eventually(async () => {
+      const { findings } = JSON.parse((await runCli(history)).stdout);
+      expect(
+        findings.map(({ allowed, passages }: any) => [allowed, ...passages.map(({ by }: any) => by)]),
+      ).toEqual(fields.map(() => [1, 'token']));
+    });
+  });
+
   test('a move to crds/ is stopped whole, and passes once the CRDs are kept', async () => {
     const user = story(major);
     const empty = crdReleases(`${user.newer.spec.names.kind}x`, GROUP).newer;

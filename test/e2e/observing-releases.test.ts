@@ -51,6 +51,10 @@ test('a rollback that is denied for several CRDs names a pause, which lets the r
     // The chart's own version is reported once, on one of its CRDs.
     expect(reasons.flat()).toContain('Downgrade');
   });
+  // Once for each CRD, though the gate saw them too.
+  expect(await metricOf(guard, 'crd_guard_findings_total{rule="field-removed",outcome="would_deny"}')).toBe(
+    2,
+  );
 });
 
 test('a pause does not let a release drop a CRD that has objects', async () => {

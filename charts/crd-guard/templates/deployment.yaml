@@ -73,6 +73,9 @@ spec:
             {{- end }}
             {{- if .Values.releaseGate.enabled }}
             - --authorize-releases
+            {{- with include "crd-guard.ungatedNamespaces" . }}
+            - --ungated-namespaces={{ . }}
+            {{- end }}
             {{- end }}
             - --shutdown-delay=5s
             {{- /* `helm upgrade --reuse-values` from a release without these leaves them undefined. */}}

@@ -11,6 +11,11 @@ clientConfig:
     port: {{ .Values.service.port }}
 {{- end -}}
 
+{{- /* With commas between. An upgrade from 0.1.0 with --reuse-values has no such value. */ -}}
+{{- define "crd-guard.ungatedNamespaces" -}}
+{{ dig "skipNamespaces" (list "kube-system" "kube-flannel" "tigera-operator") .Values.releaseGate | join "," }}
+{{- end -}}
+
 {{- define "crd-guard.crdRules" -}}
 - apiGroups: [apiextensions.k8s.io]
   apiVersions: [v1]
@@ -116,13 +121,12 @@ webhooks:
     objectSelector:
       matchLabels:
         owner: helm
-    {{- /* An upgrade from 0.1.0 with --reuse-values has no such value. */}}
-    {{- with dig "skipNamespaces" (list "kube-system" "kube-flannel" "tigera-operator") .Values.releaseGate }}
+    {{- with include "crd-guard.ungatedNamespaces" . }}
     namespaceSelector:
       matchExpressions:
         - key: kubernetes.io/metadata.name
           operator: NotIn
-          values: {{ toJson . }}
+          values: {{ splitList "," . | toJson }}
     {{- end }}
     matchConditions:
       {{- /* Its own release may be what mends a guard that is down. */}}

@@ -90,6 +90,7 @@ const WAYS = {
   pause: 'a pause',
   audit: 'audit mode',
   policy: 'the policy',
+  adoption: 'an adoption that the release gate skips',
 };
 
 function describePassage({ by, user, time, snapshot }: Passage): string {

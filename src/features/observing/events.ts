@@ -26,7 +26,8 @@ const TOKEN: Kind = {
 const POLICY: Kind = {
   reason: 'AllowedByPolicy',
   lead: 'Allowed by policy',
-  pick: ({ waiver, evidence }) => waiver?.by === 'exception' && Boolean(evidence?.affected),
+  pick: ({ waiver, evidence }) =>
+    waiver?.by === 'adoption' || (waiver?.by === 'exception' && Boolean(evidence?.affected)),
 };
 /** For a snapshot that no other Event of the decision tells of. */
 const SAVED: Kind = { reason: 'Saved', lead: 'Saved', pick: () => true };

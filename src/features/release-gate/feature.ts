@@ -1,4 +1,5 @@
 import type { Crd, KubeObject } from '../../crd/types.ts';
+import { waiveUngatedAdoption } from './adoption.ts';
 import { ALL_RIGHTS, mayChangeRecord, rightsOf, UnknownRights } from './author.ts';
 import { type GateResult, reviewRevision } from './gate.ts';
 import { findPass, honour, mayHavePass } from './passes.ts';
@@ -25,10 +26,15 @@ const OUTCOMES = ['deployed', 'failed', 'superseded'];
 export interface GateSettings {
   /** Whether to ask what the sender of a release may do to CRDs. */
   authorizeReleases?: boolean;
+  /** The namespaces whose releases the gate is not sent. */
+  ungatedNamespaces?: string[];
 }
 
 /** Judges a Helm release when its Secret is created, before Helm changes anything. */
-export function releaseGate(context: GuardContext, { authorizeReleases }: GateSettings): Feature {
+export function releaseGate(
+  context: GuardContext,
+  { authorizeReleases, ungatedNamespaces = [] }: GateSettings,
+): Feature {
   const { cluster, policy, mode, onStateError } = context;
   if (!cluster) return { endpoint: { ...ENDPOINT, review: () => Promise.resolve({ verdicts: [] }) } };
   const { client, objects } = cluster;
@@ -86,7 +92,7 @@ export function releaseGate(context: GuardContext, { authorizeReleases }: GateSe
         verdicts.map(async (verdict) => {
           const { crd, after } = verdict;
           const pass = isDenied(verdict) && mayHavePass(crd, after) && (await passOf(crd, after, signal));
-          return pass ? honour(verdict, pass) : verdict;
+          return waiveUngatedAdoption(pass ? honour(verdict, pass) : verdict, ungatedNamespaces);
         }),
       ),
     // Awaited, so that whichever replica gets Helm's next request finds this revision. A denied one does not happen.

@@ -139,7 +139,7 @@ function withWorstDenialShown(verdicts: Verdict[]): Verdict[] {
   const [first, ...others] = verdicts;
   const [worst, ...rest] = first?.judgements ?? [];
   if (!first || worst?.action !== 'deny') return verdicts;
-  return [{ ...first, judgements: [{ ...worst, isPreview: false }, ...rest] }, ...others];
+  return [{ ...first, judgements: [{ ...worst, isShown: true }, ...rest] }, ...others];
 }
 
 /** Helm makes room in a full history before it asks, and may have pruned the very revision that it goes back to. */

@@ -1,5 +1,6 @@
 // The warnings of a reply: few enough to be read, with the real harms first.
-import { isDenied, type Judgement, type Verdict } from '../../review/verdict.ts';
+import { owningRelease } from '../../crd/ownership.ts';
+import { isDenied, isPreviewOfUpdate, type Judgement, type Verdict } from '../../review/verdict.ts';
 import { groupBy } from '../../util/group-by.ts';
 import { count } from '../../util/text.ts';
 import { adviceFor, crdName, describeJudgement, withWaiver } from '../describe.ts';
@@ -56,21 +57,24 @@ function linesFor(verdict: Verdict, advised: Set<string>): Line[] {
     rules: about.map(({ finding }) => finding.rule.id),
   });
   const worthSaying = verdict.judgements.filter(
-    ({ action, finding, waiver, isPreview }) =>
+    ({ action, finding, waiver, isPreview, isShown }) =>
       action === 'warn' &&
-      !isPreview &&
+      (!isPreview || isShown) &&
       !(verdict.hasNoObjects && finding.rule.kind === 'validation' && !waiver),
   );
   const leading = withoutRepeats(worthSaying.filter(hasOwnLine));
   const harmless = worthSaying.filter((judgement) => !hasOwnLine(judgement));
   const summary = describeHarmless(harmless);
-  const notes = isDenied(verdict) ? [] : (verdict.notes ?? []).slice(0, MAX_NOTES_PER_CRD);
+  const notes =
+    isDenied(verdict) || isPreviewOfUpdate(verdict) ? [] : (verdict.notes ?? []).slice(0, MAX_NOTES_PER_CRD);
   const last = [
     ...(summary ? [line(summary, RANK.harmless, harmless)] : []),
     ...notes.map((note) => line(note, RANK.note, [])),
   ];
 
-  const room = MAX_LINES_PER_CRD - last.length;
+  // Helm prints the release gate's notice first, such as that of a rollback.
+  const taken = verdict.after && owningRelease(verdict.after) ? 1 : 0;
+  const room = MAX_LINES_PER_CRD - taken - last.length;
   const shown = leading.length <= room ? leading : firstOfEachRule(leading).slice(0, room - 1);
   const rankOf = (judgements: Judgement[]): number =>
     judgements.some(({ evidence }) => evidence?.affected) ? RANK.harm : RANK.notice;
@@ -103,10 +107,13 @@ function firstOfEachRule(judgements: Judgement[]): Judgement[] {
 }
 
 function describeOthers(judgements: Judgement[]): string {
-  const parts = [...groupBy(judgements, ({ finding }) => finding.rule.id)].map(([rule, group]) => {
-    const first = group[0] as Judgement;
-    if (!first.evidence && group.length === 1) return describeJudgement(first);
-    return `${rule}: ${count(group.length, 'more finding')}${first.evidence?.affected ? ' with affected objects' : ''}`;
+  const kinds = groupBy(judgements, ({ waiver, evidence }) => `${waiver?.by} ${Boolean(evidence?.affected)}`);
+  const parts = [...kinds.values()].map((kind) => {
+    const first = kind[0] as Judgement;
+    if (kind.length === 1) return withWaiver(first, describeJudgement(first));
+    const rules = [...new Set(kind.map(({ finding }) => finding.rule.id))].join(', ');
+    const harm = first.evidence?.affected ? ' with affected objects' : '';
+    return withWaiver(first, `${rules}: ${count(kind.length, 'more finding')}${harm}`);
   });
-  return withWaiver(judgements[0] as Judgement, parts.join('; '));
+  return parts.join('; ');
 }
