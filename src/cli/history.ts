@@ -19,7 +19,9 @@ export function defineHistory(program: Command): void {
     .description('show what the guard denied or let through')
     .option('--exceptions', 'print a policy file with the exceptions that would let those changes through')
     .addOption(
-      new Option('--values', "print those exceptions as the chart's values").implies({ exceptions: true }),
+      new Option('--values', "print those exceptions as the chart's values, after those that it has").implies(
+        { exceptions: true },
+      ),
     )
     .option('--since <duration>', 'only what was seen in this time, such as 12h or 30d', parseLength);
   withGuard(command, 'only these CRDs')
@@ -28,12 +30,13 @@ export function defineHistory(program: Command): void {
 }
 
 async function runHistory(flags: HistoryFlags): Promise<void> {
-  const { history } = await import('../commands/history.ts');
+  const { history, standingExceptions } = await import('../commands/history.ts');
   const client = await connect(flags);
   const found = await withProgress((progress) => history(client, { ...flags, progress }));
   if (flags.exceptions) {
     const { renderExceptions, splitByExceptable } = await import('../features/history/exceptions.ts');
-    process.stdout.write(renderExceptions(found.entries, flags.output, flags.values));
+    const standing = flags.values ? await standingExceptions(client, flags.namespace) : [];
+    process.stdout.write(renderExceptions(found.entries, flags.output, flags.values, standing));
     for (const { crd, rule } of splitByExceptable(found.entries).others)
       printNote(
         `No exception is made for ${rule} on ${crd}. Let such a change through once, with its token.`,

@@ -3,6 +3,8 @@ import { StateDocument } from '../cluster/state.ts';
 import { HISTORY } from '../features/history/format.ts';
 import type { History } from '../features/history/types.ts';
 import type { KubeClient } from '../kube/client.ts';
+import type { Exception } from '../policy/policy.ts';
+import { readGuardPolicy } from '../sources/guard-policy.ts';
 import { matchesGlob } from '../util/glob.ts';
 import type { Progress } from '../util/progress.ts';
 
@@ -35,4 +37,12 @@ export async function history(client: KubeClient, options: HistoryOptions): Prom
     entries,
     pauses: stored.pauses.filter(({ until, resumed }) => isRecent(resumed ?? until)),
   };
+}
+
+/** The exceptions that the guard's chart values already hold. */
+export async function standingExceptions(
+  client: KubeClient,
+  namespace?: string,
+): Promise<readonly Exception[]> {
+  return (await readGuardPolicy(client, await findGuard(client, namespace))).policy.exceptions;
 }

@@ -1,15 +1,22 @@
 // Exceptions that the guard suggests, in a denial and from the history.
+import type { Exception } from '../policy/policy.ts';
 import { RULES } from '../rules/index.ts';
 import { plain } from '../util/text.ts';
 
 export interface PrintedException {
-  crd: string;
-  rule: string;
+  crd?: string;
+  rule?: string;
   path?: string;
   user?: string;
+  group?: string;
   action?: string;
   expires?: string;
   reason: string;
+}
+
+export function asPrinted({ action, expiresAt, ...rest }: Exception): PrintedException {
+  const expires = expiresAt === undefined ? undefined : new Date(expiresAt).toISOString().replace('.000', '');
+  return { ...rest, action: action === 'warn' ? undefined : action, expires };
 }
 
 /** A standing exception to one of these would give up all of a CRD's objects, whatever the later cause. */

@@ -2,6 +2,7 @@
 import type { Verdict } from '../review/verdict.ts';
 import type { Message } from '../rules/messages/index.ts';
 import { adviceFor, allowCommand, describeOutcome, describeWaiver } from './describe.ts';
+import { isClearedByObjects } from './reply/harmless.ts';
 import type { ReportCrd, ReportFinding } from './types.ts';
 
 export function reportFindings({ crd, judgements }: Verdict): ReportFinding[] {
@@ -16,6 +17,7 @@ export function reportFindings({ crd, judgements }: Verdict): ReportFinding[] {
       ...keyAndParams(finding.message),
       message: describeOutcome(judgement) + (waiver ? `; ${describeWaiver(waiver)}` : ''),
       advice: adviceFor(judgement),
+      isHarmless: isClearedByObjects(judgement) || undefined,
       evidence: evidence && {
         checked: evidence.checked,
         affected: evidence.affected,

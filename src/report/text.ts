@@ -1,6 +1,8 @@
-import { plain } from '../util/text.ts';
+import { groupBy } from '../util/group-by.ts';
+import { count, plain } from '../util/text.ts';
+import { ruleWithPlaces } from './reply/harmless.ts';
 import { placeOf, problemsOf, type Section, sectionsOf, summaryOf } from './summary.ts';
-import type { Report, ReportCluster } from './types.ts';
+import type { Report, ReportCluster, ReportFinding } from './types.ts';
 
 export type Paint = (style: 'red' | 'yellow' | 'bold' | 'dim', text: string) => string;
 
@@ -79,7 +81,10 @@ function objectsToList(objects: string[] = []): string[] {
 }
 
 function sectionText({ crd: { name, allow }, findings }: Section, paint: Paint): string {
-  const lines = findings.flatMap((finding) => {
+  const harmless = findings.filter(({ isHarmless }) => isHarmless);
+  const others = findings.filter(({ isHarmless }) => !isHarmless);
+  const isFolded = harmless.length > 1;
+  const lines = (isFolded ? others : findings).flatMap((finding) => {
     const { action, message, file, line, evidence } = finding;
     const position = file === undefined ? '' : paint('dim', `  ${plain(file)}:${line}`);
     const objects = objectsToList(evidence?.objects).map((name) => `          ${plain(name)}`);
@@ -88,9 +93,18 @@ function sectionText({ crd: { name, allow }, findings }: Section, paint: Paint):
       ...objects,
     ];
   });
-  const advice = [...new Set(findings.map((finding) => finding.advice))].map((text) =>
+  if (isFolded) lines.push(`  ${paint('yellow', 'warn')}  ${foldHarmless(harmless)}`);
+  const advice = [...new Set(others.map((finding) => finding.advice))].map((text) =>
     paint('dim', `  ${text}`),
   );
   const wayOut = allow ? ['  To go ahead anyway, once:', `    ${allow}`] : [];
   return [paint('bold', plain(name)), ...lines, ...advice, ...wayOut].join('\n');
+}
+
+function foldHarmless(findings: ReportFinding[]): string {
+  const rules = [...groupBy(findings, ({ rule }) => rule)].map(([rule, group]) =>
+    ruleWithPlaces(rule, group),
+  );
+  const checked = findings.reduce((most, { evidence }) => Math.max(most, evidence?.checked ?? 0), 0);
+  return `${rules.join(', ')}: affects 0 of ${count(checked, 'object')} checked`;
 }

@@ -16,6 +16,8 @@ export interface ReportFinding {
   params: Record<string, unknown>;
   message: string;
   advice: string;
+  /** Set on a warning that was checked against every object and harms none. */
+  isHarmless?: boolean;
   evidence?: {
     checked: number;
     affected: number;

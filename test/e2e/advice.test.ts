@@ -114,6 +114,11 @@ describe.concurrent('with the default values', () => {
       required: ['size'],
     };
     const crd = await populated({ size: 1, color: 'red' }, versions(loose));
+    const input = JSON.stringify(next(crd, versions(tight)));
+    const checked = await runCli(['check', '-', '--kubeconfig', plane.kubeconfig], { input });
+    expect(checked.stdout.split('\n').filter((line) => line.startsWith('  '))).toEqual([
+      '  warn  required-added (.spec.size), bounds-tightened (.spec.size), pattern-changed (.spec.color): affects 0 of 1 object checked',
+    ]);
     const { status, warnings } = await updateCrd(plane, next(crd, versions(tight)));
     expect([status, warnings.length]).toEqual([200, 1]);
     expect(warnings[0]).toMatch(
@@ -254,9 +259,27 @@ test('the values that denials and the history print let those changes through, a
   await denialOf(attempt(used, NARROW));
   await denialOf(attempt(used, objectOf({ color: 'string' }), { token }));
 
+  // Helm replaces a list whole, so values that left out the standing exception would end it.
+  const withStanding: any = load((await cli('history', '--values', '--crd', unused.metadata.name)).stdout);
+  await restartWith(withStanding);
+  await eventually(() => ok(attempt(unused, NARROW)));
+  await ok(attempt(used, NARROW, { token }));
+  await denialOf(attempt(used, NARROW));
+
   await restartWith(fromHistory);
   await eventually(() => ok(attempt(unused, NARROW)));
   await denialOf(attempt(used, NARROW, { token }));
+});
+
+test('a loss that the policy only warns of is in the history as let through, and not as found afterwards', async () => {
+  const crd = await populated({ color: 'red' });
+  await restartWith({ policy: { rules: { 'field-removed': 'warn' } } });
+  await eventually(() => ok(updateCrd(plane, next(crd, { spec: NARROW }))));
+  const { findings } = await eventually(async () => {
+    const found = JSON.parse((await cli('history', '-o', 'json', '--crd', crd.metadata.name)).stdout);
+    return found.findings[0]?.allowed > 0 && found;
+  });
+  expect(findings).toMatchObject([{ allowed: 1, reported: 0, passages: [{ by: 'policy' }] }]);
 });
 
 test('status shows the guard as it runs, and says when the API server does not reach it', async () => {

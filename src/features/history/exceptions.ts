@@ -1,4 +1,5 @@
-import { canBeExcepted, exceptionAsYaml, type PrintedException } from '../../report/exceptions.ts';
+import type { Exception } from '../../policy/policy.ts';
+import { asPrinted, canBeExcepted, exceptionAsYaml, type PrintedException } from '../../report/exceptions.ts';
 import { lineage } from '../../report/paths.ts';
 import type { Format } from '../../report/render.ts';
 import { groupBy } from '../../util/group-by.ts';
@@ -39,9 +40,21 @@ export function exceptionsFor(entries: HistoryEntry[]): PrintedException[] {
     });
 }
 
-/** A whole policy file, or chart values that hold it. */
-export function renderExceptions(entries: HistoryEntry[], format: Format, asValues = false): string {
-  const exceptions = exceptionsFor(splitByExceptable(entries).exceptable);
+/** A whole policy file, or chart values that hold it. Helm replaces a list whole, so those repeat the `standing` ones. */
+export function renderExceptions(
+  entries: HistoryEntry[],
+  format: Format,
+  asValues = false,
+  standing: readonly Exception[] = [],
+): string {
+  const kept = standing.map(asPrinted);
+  const scopeOf = ({ crd, rule, path, user, group, action, expires }: PrintedException): string =>
+    JSON.stringify([crd, rule, path, user, group, action, expires]);
+  const known = new Set(kept.map(scopeOf));
+  const added = exceptionsFor(splitByExceptable(entries).exceptable).filter(
+    (one) => !known.has(scopeOf(one)),
+  );
+  const exceptions = [...kept, ...added];
   if (format === 'json') {
     const policy = { version: 1, exceptions };
     return `${JSON.stringify(asValues ? { policy } : policy, undefined, 2)

@@ -37,6 +37,12 @@ export function describeUnfinished(judgements: Judgement[]): string {
   return `${rules.join(', ')}: checked ${progress} so far`;
 }
 
+/** Whether it is a plain warning that every object was checked against, and none is harmed by. */
+export function isClearedByObjects(judgement: Judgement): boolean {
+  const { action, waiver, evidence } = judgement;
+  return action === 'warn' && !waiver && evidence?.affected === 0 && outcomeKind(judgement) === 'checked';
+}
+
 function outcomeKind(
   judgement: Judgement,
 ): 'unfinished' | 'not-evaluated' | 'notice' | 'unchecked' | 'checked' {
@@ -78,8 +84,18 @@ function describeNotices(ofOneRule: Judgement[]): string {
 
 /** `required-added (.spec.a, .spec.b and 3 more)` */
 function namePlaces(ofOneRule: Judgement[]): string {
-  const places = [...new Set(ofOneRule.flatMap(({ finding }) => finding.path ?? finding.version ?? []))];
+  return ruleWithPlaces(
+    ofOneRule[0]?.finding.rule.id ?? '',
+    ofOneRule.map(({ finding }) => finding),
+  );
+}
+
+export function ruleWithPlaces(
+  rule: string,
+  findings: { path?: string | null; version?: string | null }[],
+): string {
+  const places = [...new Set(findings.flatMap(({ path, version }) => path ?? version ?? []))];
   const named = places.slice(0, NAMED_PATHS).map((place) => clip(place, 60));
   const more = places.length > named.length ? ` and ${places.length - named.length} more` : '';
-  return `${ofOneRule[0]?.finding.rule.id}${named.length > 0 ? ` (${named.join(', ')}${more})` : ''}`;
+  return `${rule}${named.length > 0 ? ` (${named.join(', ')}${more})` : ''}`;
 }
