@@ -326,10 +326,7 @@ describe('ways past it', () => {
     const reply = await send({ name, manifest: [crds[0]!.older] }, {}, await otherGuard(['--mode', 'audit']));
     expect(reply).toMatchObject({
       allowed: true,
-      warnings: [
-        expect.stringMatching(/would be denied.*field-removed/),
-        expect.stringContaining('saved snapshot'),
-      ],
+      warnings: [expect.stringMatching(/would be denied.*field-removed/)],
     });
     expect(await storedState()).toContain(name);
   });
