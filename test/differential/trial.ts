@@ -56,7 +56,8 @@ export async function runTrials(plane: ControlPlane, batch: Batch, conversion: o
   }
   const crd = crdIn(first);
 
-  // While it swaps a CRD's handler, the API server may ask for patience.
+  // While it swaps a CRD's handler, the API server may ask for patience. And it may call the webhook on a
+  // connection that has just timed out.
   const send = (
     method: string,
     version: string,
@@ -67,7 +68,7 @@ export async function runTrials(plane: ControlPlane, batch: Batch, conversion: o
   ) =>
     eventually(async () => {
       const reply = await plane.api(method, objectPath(crd, name, { version }) + tail, body, options);
-      return reply.status !== 429 && reply;
+      return reply.status !== 429 && !reply.body.message?.includes('conversion webhook for') && reply;
     });
   const manifest = (name: string, version: string, spec?: object) => ({
     ...testObject(crd, name, {}, { version }),

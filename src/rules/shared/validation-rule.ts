@@ -48,9 +48,9 @@ export function validationRule(
         if (!concerns(place)) continue;
         // Only the version itself shows its own apiVersion.
         const view = !place.parent || place.step === 'apiVersion' ? version : fullest;
-        for (const { prepare, ...rejection } of inspect(place)) {
-          const spared = prepare && sparingDefaults(before, place, prepare);
-          yield observe({ ...rejection, prepare: spared }, place, version, view);
+        for (const rejection of inspect(place)) {
+          const spared = rejection.prepare && sparingDefaults(before, place, rejection.prepare);
+          yield observe(rejection, spared, place, version, view);
         }
       }
     }
@@ -65,15 +65,11 @@ export function validationRule(
       const { source, target, route, changed } = crossing;
       if (!target.served || !source.storage) continue;
       for (const place of changed.filter(concerns)) {
-        for (const { prepare, message: constraint, ...rejection } of inspect(place)) {
+        for (const rejection of inspect(place)) {
+          const { prepare, message: constraint } = rejection;
           if (!prepare) continue;
           const converted = readAs(`${before.spec.group}/${target.name}`, place, prepare);
-          const found = observe(
-            { ...rejection, message: constraint, prepare: converted },
-            place,
-            target.name,
-            source.name,
-          );
+          const found = observe(rejection, converted, place, target.name, source.name);
           const message = {
             key: 'rejected-between-versions',
             constraint,
@@ -103,13 +99,15 @@ export function validationRule(
 }
 
 function observe(
-  { field, harm = 'rejected', prepare, silent, ...rest }: Rejection,
+  { field, harm = 'rejected', silent, message, notEvaluated }: Rejection,
+  prepare: Probe['prepare'] | undefined,
   place: Place,
   version: string,
   view: string,
 ): Observation<RejectionMessage> {
   return {
-    ...rest,
+    message,
+    notEvaluated,
     version,
     path: formatPath(field === undefined ? place : { parent: place, step: field }),
     probe: prepare && { version: view, path: place, harm, prepare },
