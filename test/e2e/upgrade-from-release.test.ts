@@ -134,6 +134,12 @@ describe.runIf(isAvailable)(`an installation of ${RELEASED}`, () => {
       expect(stdout.includes('--set releaseGate.enabled=true')).toBe(!isGated);
       // The old pods serve until the new ones are ready.
       await waitUntilEnforcing(plane, made.used);
+      // The API server takes up to a second to use the new admission policy, which is less than a pod takes to start.
+      await eventually(async () => {
+        const body = { metadata: { name: 'crd-guard-problems' } };
+        const { token } = guard.account;
+        return (await plane.api('POST', `${CONFIG_MAPS}?dryRun=All`, body, { token })).status !== 403;
+      });
       await old.kill();
       await expectStateInUse(guard, isGated);
     },
