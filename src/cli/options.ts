@@ -73,6 +73,8 @@ export async function loadPolicy({ policy }: PolicyOptions): Promise<Policy> {
 
 export async function connect(choice: ClusterChoice): Promise<KubeClient> {
   const { findCluster } = await import('../kube/find-cluster.ts');
+  // Such a command may go through any number of objects.
+  (await import('../util/heap.ts')).limitHeapGrowth();
   return findCluster(choice, process.env);
 }
 
