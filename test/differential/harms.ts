@@ -13,6 +13,8 @@ export interface Harms {
   unforeseeable: string[];
   /** The API server refused something about the object already, so a denial can be neither proven nor refuted. */
   wasBroken: boolean;
+  /** A manager's manifest differs from the object, so who shares a list or map cannot be told from an apply. */
+  wasOverruled: boolean;
 }
 
 export function harmsIn({ draft, name, before, after, stored, isUnreadable }: Trial, batch: Batch): Harms {
@@ -21,6 +23,7 @@ export function harmsIn({ draft, name, before, after, stored, isUnreadable }: Tr
   const isConversionOff = batch.before.hasWebhook && !batch.after.hasWebhook;
   const storage = before.v1!;
   let wasBroken = false;
+  let wasOverruled = false;
   const unforeseeable: string[] = [];
   // A manager that applies an empty list leaves no trace of it in managedFields.
   const hasEmptyList = JSON.stringify(draft.objects.find((object) => object.name === name)).includes('[]');
@@ -74,6 +77,8 @@ export function harmsIn({ draft, name, before, after, stored, isUnreadable }: Tr
         typeof fate === 'string'
           ? !isServersGap(fate) && !fate.includes('field not declared in schema')
           : dataLost(old.value, fate.value, [draft.before[version]], true);
+      // A manager that was overruled looks like one that never set the field.
+      if (!isDeepStrictEqual(old.value, valueIn(before[version]!.read))) wasOverruled = true;
       if (isHarmed)
         (isVisible ? serious : unforeseeable).push(`apply as ${manager}: ${JSON.stringify(fate)}`);
     }
@@ -83,7 +88,7 @@ export function harmsIn({ draft, name, before, after, stored, isUnreadable }: Tr
   const wasSafe = Object.values(before).every(({ read }) => lostIn(stored[0], valueIn(read)).length === 0);
   if (wasSafe && dataLost(stored[0], stored[1], [draft.before.v1]))
     serious.push(`etcd: ${JSON.stringify(stored[1])}`);
-  return { serious, notable, unforeseeable, wasBroken };
+  return { serious, notable, unforeseeable, wasBroken, wasOverruled };
 }
 
 /** Server-side apply cannot handle a valid set of lists or objects, whatever came before. */

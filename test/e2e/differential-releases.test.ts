@@ -58,7 +58,7 @@ test(
       const batch = batchOf(seed, DRAFTS_PER_BATCH);
       const { live, trials } = await runTrials(plane, batch, webhook.conversion);
       for (const trial of trials) {
-        const { serious, notable, unforeseeable, wasBroken } = harmsIn(trial, batch);
+        const { serious, notable, unforeseeable, wasBroken, wasOverruled } = harmsIn(trial, batch);
         const judgements = await naming(trial, batch, live);
         const isDenied = judgements.some(({ action }) => action === 'deny');
         const isNoticed = judgements.some(({ finding }) => NOTICES.test(finding.rule.id));
@@ -69,8 +69,17 @@ test(
         totals.denied += Number(isDenied);
         totals.alreadyBroken += Number(wasBroken);
 
+        const isAboutSharing =
+          wasOverruled &&
+          judgements.every(
+            ({ action, finding }) => action !== 'deny' || finding.message.key === 'now-atomic',
+          );
         const isMissed = !isDenied && ((serious.length > 0 && !isFlip) || (notable.length > 0 && !isNoticed));
-        if (!isMissed && !(isDenied && serious.length + unforeseeable.length === 0 && !wasBroken)) continue;
+        if (
+          !isMissed &&
+          !(isDenied && serious.length + unforeseeable.length === 0 && !wasBroken && !isAboutSharing)
+        )
+          continue;
         const { draft, name, stored } = trial;
         const by = judgements.map(({ finding }) => `${finding.rule.id} ${finding.version} ${finding.path}`);
         const layouts = {
