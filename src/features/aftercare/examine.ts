@@ -3,7 +3,7 @@ import { wasWrittenUnder } from '../../crd/field-sets.ts';
 import { createHiddenFieldFinder } from '../../crd/hidden-fields.ts';
 import { wasTrimmedByOthers } from '../../crd/storage-record.ts';
 import type { Crd } from '../../crd/types.ts';
-import { convertsByWebhook, listableVersion } from '../../crd/versions.ts';
+import { convertsByWebhook, listableVersion, storedVersions } from '../../crd/versions.ts';
 import { CouldNotLook, type ObjectSource } from '../../review/objects.ts';
 import { fieldsHidden } from '../../rules/fields-hidden.ts';
 import { objectsUnlistable } from '../../rules/objects-unlistable.ts';
@@ -21,9 +21,12 @@ export async function findUnlistable(
 ): Promise<Finding | undefined> {
   const isConverted = convertsByWebhook(crd);
   // Only a trim lets a version go while objects are stored in it, and any one of them may be.
-  const inFull = wasTrimmedByOthers(crd) ? listableVersion(crd)?.name : undefined;
+  const afterTrim = wasTrimmedByOthers(crd) ? listableVersion(crd)?.name : undefined;
+  // A webhook is asked only about objects of other versions, and may fail on any one of them.
+  const mayFailLater = (version: string): boolean =>
+    version === afterTrim || (isConverted && storedVersions(crd).some((stored) => stored !== version));
 
-  async function whyNot(version: string): Promise<string | undefined> {
+  async function whyNot(version: string, inFull: boolean): Promise<string | undefined> {
     const slow = new AbortController();
     const timer = isConverted ? setTimeout(() => slow.abort(), FIRST_PAGE_MS) : undefined;
     const signal = AbortSignal.any([stopping, slow.signal]);
@@ -35,7 +38,7 @@ export async function findUnlistable(
         signal,
       })) {
         clearTimeout(timer);
-        if (version !== inFull) break;
+        if (!inFull) break;
       }
       return undefined;
     } catch (error) {
@@ -47,9 +50,16 @@ export async function findUnlistable(
     }
   }
 
-  const versions = crd.spec.versions.filter(({ name, served }) => served && (isConverted || name === inFull));
-  const reasons = await Promise.all(versions.map(({ name }) => whyNot(name)));
-  const failing = versions.filter((_, index) => reasons[index]).map(({ name }) => name);
+  const versions = crd.spec.versions
+    .filter(({ name, served }) => served && (isConverted || name === afterTrim))
+    .map(({ name }) => name);
+  // First pages come first, so that a long list in one version does not delay the report on another.
+  let reasons = await Promise.all(versions.map((name) => whyNot(name, false)));
+  if (!reasons.some(Boolean))
+    reasons = await Promise.all(
+      versions.map(async (name) => (mayFailLater(name) ? whyNot(name, true) : undefined)),
+    );
+  const failing = versions.filter((_, index) => reasons[index]);
   const reason = reasons.find(Boolean);
   if (reason === undefined) return undefined;
   const { service } = crd.spec.conversion?.webhook?.clientConfig ?? {};

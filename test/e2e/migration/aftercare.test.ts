@@ -95,6 +95,23 @@ describe.concurrent('after a change', () => {
     expect([await problemsOf(crd), (await reports(crd)).length]).toEqual([[], 2]);
   });
 
+  test('so is one that fails only on an object past the first page', async () => {
+    const converter = await startConversionWebhook((object) => {
+      if (object.metadata.name === 'zero') throw new Error('cannot convert');
+      return object;
+    });
+    plane.onStop(converter.close);
+    const { crd } = await widgets(plane, 15);
+    await createObject(plane, crd, 'zero', { size: 0 });
+    await editSpec(plane, crd, (spec) => (spec.conversion = converter.conversion));
+    expect((await reported(crd, 'ObjectsUnlistable')).message).toMatch(
+      /v2.*conversion webhook does not work/,
+    );
+
+    await ok(plane.api('DELETE', objectPath(crd, 'zero')));
+    await reported(crd, 'ObjectsListable');
+  });
+
   test('a conversion webhook that needs some seconds to start is not', async () => {
     let refusals = 0;
     let isUp = false;
