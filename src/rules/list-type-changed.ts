@@ -11,7 +11,7 @@ import { admits } from '../schema/value-types.ts';
 import { groupBy } from '../util/group-by.ts';
 import type { JsonObject } from '../util/json.ts';
 import { rejectedBy, rejectedDefaults, validationRule } from './shared/validation-rule.ts';
-import type { Observation, Rule } from './types.ts';
+import type { Finding, Observation, Rule } from './types.ts';
 
 const KEYWORDS = ['x-kubernetes-list-type', 'x-kubernetes-list-map-keys'] as const;
 
@@ -35,13 +35,12 @@ export const listTypeChanged: Rule = {
 };
 
 /** Server-side apply merges a set, a map list or an object entry by entry, and replaces an atomic one whole. */
-function* newlyAtomic({ before, after, versions }: CrdUpdate): Generator<Observation> {
-  for (const { name: version, after: next, changed } of versions) {
-    if (!next.served) continue;
+function* newlyAtomic({ before, after, versions, crossings }: CrdUpdate): Generator<Observation | Finding> {
+  const isConverted = convertsByWebhook(before) || convertsByWebhook(after);
+  function* sharedIn(changed: Place[], appliedIn: string, version: string): Generator<Observation> {
+    const isComparable = (written: string): boolean => written === appliedIn || !isConverted;
     for (const place of changed) {
       if (!becomesAtomic(place.before.schema, place.after.schema)) continue;
-      const isComparable = (written: string): boolean =>
-        written === version || !(convertsByWebhook(before) || convertsByWebhook(after));
       yield {
         version,
         path: formatPath(place),
@@ -49,13 +48,22 @@ function* newlyAtomic({ before, after, versions }: CrdUpdate): Generator<Observa
         advice: { key: 'advise-one-manager' },
         silent: 'unless-used',
         probe: {
-          version,
+          version: appliedIn,
           path: place,
           harm: 'shared',
-          prepare: () => (_value, object) => object && isShared(object, place, version, isComparable),
+          prepare: () => (_value, object) => object && isShared(object, place, appliedIn, isComparable),
         },
       };
     }
+  }
+
+  for (const { name, after: next, changed } of versions)
+    if (next.served) yield* sharedIn(changed, name, name);
+  // No entry is lost until a manager moves to the other version, so this only warns.
+  for (const { source, target, changed } of crossings) {
+    if (!source.storage || !target.served) continue;
+    for (const found of sharedIn(changed, source.name, target.name))
+      yield { ...found, rule: { ...listTypeChanged, action: 'warn' } };
   }
 }
 

@@ -276,6 +276,23 @@ describe.concurrent('within a version', () => {
     await eventually(async () => expect((await apply('first')).spec.x).toEqual(entry('first')));
   });
 
+  test('a set that is atomic in a new version warns, since a manager that moves there does the same', async () => {
+    const v1 = stored('v1', objectOf({ x: { ...strings, 'x-kubernetes-list-type': 'set' } }));
+    const crd = await install([v1]);
+    const versions = [v1, testVersion('v2', objectOf({ x: strings }))];
+    const apply = (manager: string, version: string) =>
+      ok(applyAs(manager, crd, testObject(crd, 'one', { x: [manager] }, { version }), '&force=true'));
+    await apply('first', 'v1');
+    expect(await attempt(crd, versions)).toEqual(QUIET);
+
+    await apply('second', 'v1');
+    expect(await attempt(crd, versions)).toEqual(
+      saying(200, /list-type-changed v2 .spec.x.*\(default\/one\)/),
+    );
+    await force(crd, versions);
+    expect((await eventually(() => apply('first', 'v2'))).spec.x).toEqual(['first']);
+  });
+
   test('the status subresource names the objects that have a status, when it comes and when it goes', async () => {
     const schema = { openAPIV3Schema: objectOf({ spec: A, status: A }) };
     const [plain, split] = [{}, { status: {} }].map((subresources) => [
