@@ -82,7 +82,8 @@ export async function findHidden(
 ): Promise<Finding | undefined> {
   const version = listableVersion(crd)?.name;
   if (version === undefined) return undefined;
-  const hiddenIn = createHiddenFieldFinder(crd);
+  // The paths go into Events and the history.
+  const hiddenIn = createHiddenFieldFinder(crd, { declaredOnly: true });
   const paths = new Set<string>();
   let affected = 0;
   for await (const { items } of objects.pages(crd, {

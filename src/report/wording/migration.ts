@@ -48,7 +48,7 @@ export const MIGRATION_WORDING: Wording<MigrationMessage> = {
   'changed-unjudged': () => 'the spec changed while the guard was down',
   'deleted-unjudged': () => 'the CRD was deleted, with any objects that it had, while the guard was down',
   'hidden-unjudged': ({ paths, affected }) =>
-    `an unjudged change hid values of ${count(affected, 'object')}, which their next write erases: ${paths.join(', ')}`,
+    `an unjudged change hid values of ${count(affected, 'object')}, which their next write erases: ${paths.join(', ')} (\`crd-guard scan\` names the fields)`,
   'advise-mend-conversion': ({ service }) =>
     `Start the conversion webhook${service ? ` behind Service ${service}` : ''}, and check its caBundle. Or set spec.conversion back to what it was.`,
   'advise-put-version-back': ({ crd }) =>

@@ -173,15 +173,16 @@ test('what happened while the guard was down is reported when it returns, and no
 
   const { message } = await reported(pruned, 'UnjudgedChange');
   expect(message).toMatch(
-    /while the guard was down.*fields-hidden.*1 object.*\.spec\.color.*Declare the field/,
+    /while the guard was down.*fields-hidden.*1 object.*\.spec\.\* .*crd-guard scan.*Declare the field/,
   );
-  expect(message).not.toContain('private-name');
+  // The hidden name may have been the key of a map.
+  expect(message).not.toMatch(/private-name|color/);
   expect((await reported(deleted, 'UnjudgedChange')).message).toContain('was deleted');
   await reported(edited, 'UnjudgedChange');
   await eventually(async () => (await gauge('crd_guard_unjudged_crds')) === 2);
   await eventually(async () =>
     expect(await historyOf(pruned, 'fields-hidden')).toMatchObject({
-      message: expect.stringContaining('.spec.color'),
+      message: expect.stringContaining('erases: .spec.* ('),
     }),
   );
   expect([await reports(judged), await problemsOf(edited)]).toEqual([[], []]);
