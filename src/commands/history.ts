@@ -35,8 +35,22 @@ export async function history(client: KubeClient, options: HistoryOptions): Prom
   return {
     ...stored,
     entries,
-    pauses: stored.pauses.filter(({ until, resumed }) => isRecent(resumed ?? until)),
+    pauses: stored.pauses.filter(
+      ({ crd, until, resumed }) =>
+        isRecent(resumed ?? until) && globs.some((glob) => globsOverlap(glob, crd)),
+    ),
   };
+}
+
+/** Whether some name matches both. When each has a star, only their ends can conflict. */
+function globsOverlap(a: string, b: string): boolean {
+  if (!a.includes('*') || !b.includes('*')) return matchesGlob(a, b) || matchesGlob(b, a);
+  const head = (glob: string): string => glob.slice(0, glob.indexOf('*'));
+  const tail = (glob: string): string => glob.slice(glob.lastIndexOf('*') + 1);
+  return (
+    (head(a).startsWith(head(b)) || head(b).startsWith(head(a))) &&
+    (tail(a).endsWith(tail(b)) || tail(b).endsWith(tail(a)))
+  );
 }
 
 /** The exceptions that the guard's chart values already hold. */

@@ -99,6 +99,15 @@ test('pauses with different globs stand side by side', async () => {
   const { stderr } = await succeed(pause('--crd', second.metadata.name, '--crd', 'keda.sh'));
   expect(stderr).toBe('No CRD matches keda.sh.\n');
   expect([await statuses(first), await statuses(second)]).toEqual([ALLOWED, ALLOWED]);
+  const listed = async (glob: string) =>
+    (await replicas.history('--crd', glob)).pauses
+      .map(({ crd }: any) => crd)
+      .filter((crd: string) => crd !== '*')
+      .sort();
+  await eventually(async () => expect(await listed('*sh')).toEqual(['*.keda.sh', 'keda.sh']));
+  expect(await listed('scaled*')).toContain('*.keda.sh');
+  expect(await listed('jobs.keda.sh')).toEqual(['*.keda.sh']);
+  expect(await listed('*.other.org')).toEqual([]);
   expect((await succeed(replicas.cli('resume', '--crd', '*keda.sh'))).stdout).toContain('Still paused');
   expect([await statuses(first), await statuses(second)]).toEqual([DENIED, ALLOWED]);
 });
