@@ -27,6 +27,8 @@ export function headline(denied: Judgement[]): string {
       : 'the policy forbids deleting this CRD';
   }
   if (harmful.some(loses)) return 'this update would lose data';
+  if (harmful[0]?.finding.message.key === 'now-atomic')
+    return "this update would let one manager's apply delete another's entries";
   const worst = (harmful[0] ?? unchecked[0] ?? denied[0])?.finding.rule;
   const known = own(HARM_BY_RULE, worst?.id ?? '');
   if (known && harmful.length + unchecked.length > 0) return known;
