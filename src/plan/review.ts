@@ -1,6 +1,8 @@
+import { owningRelease } from '../crd/ownership.ts';
 import type { Crd } from '../crd/types.ts';
 import { storageVersion } from '../crd/versions.ts';
 import type { KubeClient } from '../kube/client.ts';
+import type { UpdateMemory } from '../review/own-objects.ts';
 import { reviewChange, type ReviewOptions } from '../review/review-change.ts';
 import { presentedTokens } from '../review/token.ts';
 import type { Judgement, Verdict } from '../review/verdict.ts';
@@ -14,6 +16,7 @@ import type { Manifest } from './manifests.ts';
 import { chartNotices, goesBack, serviceNotices, staleNotices } from './notices.ts';
 import type { Proposal, Step } from './plan.ts';
 import { otherPruningCrds, prunedManifests } from './pruned.ts';
+import { releaseId } from './release.ts';
 
 export interface PlanOptions extends ReviewOptions {
   /** For the Services and the other CRDs that the proposal relies on. */
@@ -29,7 +32,7 @@ export interface PlanOptions extends ReviewOptions {
 export interface ReviewedStep extends Step {
   verdict: Verdict;
   /** What an update was judged with. */
-  memory?: Memory;
+  memory?: UpdateMemory;
   /** The CRD webhook will deny this, unless a hook mends it first. */
   isLeftToHook?: boolean;
 }
@@ -102,6 +105,13 @@ async function memoryOf(proposal: Proposal, live: Crd, after: Crd, { recall }: P
   return { ...(await recall?.(live, { ...after, metadata })), isReturn: goesBack(proposal) };
 }
 
+function rewritesOwn(proposal: Proposal, step: Step): boolean {
+  const { release, objects, operation } = proposal;
+  if (!release || !objects || operation === 'install' || step.source !== 'templated' || !step.live)
+    return false;
+  return owningRelease(step.live) === releaseId(release) && prunedManifests(proposal, step).size === 0;
+}
+
 async function reviewAsWebhook(
   proposal: Proposal,
   step: Step,
@@ -126,7 +136,10 @@ async function reviewAsWebhook(
   }
   if (!live || !after || change !== 'update') return unjudged(step);
 
-  const memory = await memoryOf(proposal, live, after, options);
+  const memory = {
+    ...(await memoryOf(proposal, live, after, options)),
+    rewritesOwn: rewritesOwn(proposal, step),
+  };
   const judged = await reviewChange({ type: 'update', before: live, after, memory }, options);
   const verdict = reworded(judged, (finding) => storageAdvice(live, after, finding));
   const isReturn = Boolean(memory.isReturn || memory.hadSchemasBefore || labelledDowngrade(live, after));

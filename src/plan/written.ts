@@ -2,6 +2,7 @@
 import { owningRelease } from '../crd/ownership.ts';
 import type { Crd, ManagedFieldsEntry, ObjectMeta } from '../crd/types.ts';
 import { convertsByWebhook, storedVersions } from '../crd/versions.ts';
+import { isHelm } from '../review/own-objects.ts';
 import { isObject, type JsonObject, own, sameJson } from '../util/json.ts';
 import { type ReleaseName, releaseId } from './release.ts';
 import { storedSpec } from './stored-form.ts';
@@ -29,9 +30,6 @@ interface Predecessors {
   /** Server-side apply keeps a field that someone else has applied too, and a client-side patch does not. */
   serverSide: boolean;
 }
-
-/** Helm's field manager is named after the program: `helm`, `helm-controller`, `terraform-provider-helm`. */
-const isHelm = ({ manager = '' }: Manager): boolean => /helm/i.test(manager);
 
 const isOwnApply = ({ manager, operation }: Manager): boolean =>
   manager === FIELD_MANAGER && operation === 'Apply';

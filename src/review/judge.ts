@@ -1,3 +1,4 @@
+import { owningRelease } from '../crd/ownership.ts';
 import type { Crd, User } from '../crd/types.ts';
 import { type Policy, rulingFor } from '../policy/policy.ts';
 import { anyObject } from '../rules/shared/any-object.ts';
@@ -14,6 +15,8 @@ interface Findings {
   after?: Crd;
   findings: Finding[];
   isReturn: boolean;
+  /** The probes pass over what the CRD's release takes back itself. */
+  skipsOwn: boolean;
 }
 
 interface JudgeOptions extends EvidenceOptions {
@@ -24,10 +27,14 @@ interface JudgeOptions extends EvidenceOptions {
 
 /** From findings, through the policy and the live objects, to a verdict. Only `reviewChange` calls it. */
 export async function judge(
-  { before, after, findings, isReturn }: Findings,
+  { before, after, findings, isReturn, skipsOwn }: Findings,
   given: JudgeOptions,
 ): Promise<Verdict> {
-  const options = { ...given, question: { after, findings } };
+  // Evidence is shared between findings that say the same, so these say whose values they leave out.
+  const asked = skipsOwn
+    ? findings.map((finding) => ({ ...finding, path: `${finding.path} except ${owningRelease(before)}` }))
+    : findings;
+  const options = { ...given, question: { after, findings: asked } };
   const { policy, user, now = Date.now() } = options;
   const subject = { crd: before.metadata.name, user, now, isReturn };
   const ruled = findings

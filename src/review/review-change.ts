@@ -4,9 +4,10 @@ import { helmDowngrade } from '../rules/helm-downgrade.ts';
 import { findInDeletion, findInUpdate } from '../rules/index.ts';
 import { findInRewrite } from '../rules/rewrite.ts';
 import { findInCluster } from '../rules/scan.ts';
-import type { Finding, Memory, Rule } from '../rules/types.ts';
+import type { Finding, Rule } from '../rules/types.ts';
 import { judge } from './judge.ts';
 import type { ObjectSource } from './objects.ts';
+import { exceptOwnValues, type UpdateMemory } from './own-objects.ts';
 import type { Verdict } from './verdict.ts';
 
 /** What happens to a CRD. */
@@ -18,7 +19,7 @@ export type Change = {
   /** What only the caller can see, such as a downgrade of the whole release. */
   extraFindings?: Finding[];
 } & (
-  | { type: 'update'; after: Crd; memory?: Memory }
+  | { type: 'update'; after: Crd; memory?: UpdateMemory }
   | { type: 'deletion' }
   /** Every object is written again in the storage version. */
   | { type: 'rewrite' }
@@ -51,8 +52,10 @@ export function reviewChange(change: Change, options: ReviewOptions): Promise<Ve
   const isReturn =
     Boolean(memory?.isReturn || memory?.hadSchemasBefore) ||
     findings.some(({ rule }) => rule === helmDowngrade);
+  const skipsOwn = isReturn && Boolean(memory?.rewritesOwn);
+  const judged = skipsOwn ? findings.map((finding) => exceptOwnValues(before, finding)) : findings;
   return judge(
-    { before, after, findings, isReturn },
+    { before, after, findings: judged, isReturn, skipsOwn },
     { ...options, signal: options.objects && options.deadline?.() },
   );
 }

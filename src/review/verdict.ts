@@ -39,6 +39,8 @@ export interface Verdict {
   snapshot?: string;
   /** Lines that a feature has worded for the reply and the Event. */
   notes?: string[];
+  /** A later request gives the same notes to the same user, so this reply leaves them out. */
+  areNotesRepeated?: boolean;
 }
 
 export function denials({ judgements }: Verdict): Judgement[] {

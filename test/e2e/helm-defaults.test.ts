@@ -139,6 +139,60 @@ describe.concurrent.each(MAJORS)('Helm %i', (major) => {
     await expectIntact();
   });
 
+  /** Chart 2 adds `.spec.color`, and sets it in an object that chart 1 has too and in one that it lacks. */
+  async function withOwnObjects(annotations = {}) {
+    const user = story(major);
+    const own = (name: string, spec: object) => testObject(user.older, name, spec);
+    const firstWith = (spec: object) =>
+      user.chartOf('1.0.0', user.older, { 'templates/own.yaml': own('own', spec) });
+    await user.install(user.chartOf('0.1.0', user.older));
+    await waitUntilServed(plane, user.older);
+    const first = firstWith({ size: 1 });
+    await succeed(user.upgrade(first));
+    // The field comes a step ahead, as the API server may prune it for a moment after the CRD's change.
+    const added = own('added', { color: 'red' });
+    Object.assign(added.metadata, { annotations });
+    const files = { 'templates/own.yaml': [own('own', { size: 1, color: 'red' }), added] };
+    await succeed(
+      user.upgrade(user.chartOf('1.5.0', user.newer, { 'templates/own.yaml': own('own', { size: 1 }) })),
+    );
+    await eventually(async () => {
+      const probe = own('probe', { color: 'red' });
+      return (
+        (await ok(plane.api('POST', `${objectPath(user.newer)}?dryRun=All`, probe))).spec.color === 'red'
+      );
+    });
+    await succeed(user.upgrade(user.chartOf('2.0.0', user.newer, files)));
+    expect((await plane.stored(user.newer, 'own')).spec.color).toBe('red');
+    const check = async (chart = first) =>
+      (await user.report('check', chart, '--release', user.release)).code;
+    return { user, firstWith, check, rollback: () => user.helm('rollback', user.release, '2') };
+  }
+
+  test("a rollback takes back what only the release's own objects set, and nobody else may", async () => {
+    const { user, firstWith, check, rollback } = await withOwnObjects();
+    expect(await check()).toBe(0);
+    expect(await check(firstWith({ size: 1, color: 'red' }))).toBe(1);
+    const byHand = await plane.api('PATCH', crdPath(user.older), { spec: user.older.spec });
+    expect(byHand.status).toBe(403);
+
+    await succeed(rollback());
+    expect(await user.state()).toMatchObject({ applied: '1.0.0', history: { 4: '5 deployed' } });
+    expect(await fieldsOf(user.older)).toEqual(['size']);
+    expect((await plane.stored(user.older, 'own')).spec).toEqual({ size: 1 });
+    expect(await statusOf(objectPath(user.older, 'added'))).toBe(404);
+  });
+
+  test("a rollback is denied for a kept object, another's object, and another's value in its own", async () => {
+    const { user, check, rollback } = await withOwnObjects({ 'helm.sh/resource-policy': 'keep' });
+    expect((await rollback()).stderr).toMatch(/releases\.crd-guard[^]* 1 of 2 objects \(default\/added\)/);
+    expect(await check()).toBe(1);
+    await createObject(plane, user.newer, 'guest', { color: 'red' });
+    await ok(plane.api('PATCH', objectPath(user.newer, 'own'), { spec: { color: 'blue' } }));
+    await eventually(async () => expect((await rollback()).stderr).toContain('3 of 3 objects'));
+    expect(await fieldsOf(user.older)).toEqual(['color', 'size']);
+  });
+
   test('a rollback to before the guard came passes, and going forward again is no downgrade', async () => {
     const user = early[major];
     const expectIntact = await user.populate(user.newer, { size: 3 });
@@ -259,6 +313,46 @@ describe.concurrent.each(MAJORS)('Helm %i', (major) => {
       ).toEqual(fields.map(() => [1, 'token']));
     });
   });
+
+  test('a paused rollback is told in five lines too', async () => {
+    const user = story(major);
+    const fields = ['a', 'b', 'c', 'd', 'e', 'f'];
+    const all = (value: string) => Object.fromEntries(fields.map((name) => [name, value]));
+    const wide = user.crdWith({ spec: objectOf({ size: 'integer', ...all('string') }) });
+    await user.install(user.chartOf('1.0.0', user.older));
+    await succeed(user.upgrade(user.chartOf('2.0.0', wide)));
+    await eventually(async () => {
+      const object = testObject(wide, 'probe', { a: 'x' });
+      return (await ok(plane.api('POST', `${objectPath(wide)}?dryRun=All`, object))).spec.a === 'x';
+    });
+    await user.populate(wide, all('x'));
+    await succeed(
+      runCli(['pause', '--for', '10m', '--crd', wide.metadata.name, '--kubeconfig', plane.kubeconfig]),
+    );
+    const { stderr } = await succeed(user.helm('rollback', user.release, '1'));
+    expect(stderr).toMatch(/helm-downgrade[^]*would be denied \(paused/);
+    expect([stderr.match(/crd-guard: /g)?.length, stderr.match(/saved snapshot/g)?.length]).toEqual([5, 1]);
+  });
+
+  test.for(['upgrade', 'uninstall'])(
+    'an %s that deletes a CRD by token names its snapshot once',
+    async (how) => {
+      const user = story(major);
+      await user.install(user.chartOf('1.0.0', user.newer));
+      await waitUntilServed(plane, user.newer);
+      // An uninstall deletes this before or while it deletes the CRD.
+      const own = { 'templates/own.yaml': testObject(user.newer, 'own') };
+      await succeed(user.upgrade(user.chartOf('1.1.0', user.newer, own)));
+      const without = user.chart('2.0.0', {});
+      const { body } = await plane.api('DELETE', `${crdPath(user.newer)}?dryRun=All`);
+      const [token] = /crd-guard\.dev\/allow=\w+/.exec(body.message)!;
+      await succeed(plane.kubectl(['annotate', 'crd', user.newer.metadata.name, token]));
+      const { stderr } = await succeed(
+        how === 'upgrade' ? user.upgrade(without) : user.helm('uninstall', user.release),
+      );
+      expect(stderr.match(/saved snapshot/g), stderr).toHaveLength(1);
+    },
+  );
 
   test('a move to crds/ is stopped whole, and passes once the CRDs are kept', async () => {
     const user = story(major);

@@ -66,3 +66,8 @@ export async function readObjects(
   }
   return objects;
 }
+
+/** Such a hook may delete objects and then fail, so that the CRD webhook never gets to tell of their snapshot. */
+export function hasHookBefore({ hooks }: Release, event: string): boolean {
+  return hooks.some((hook) => hook.includes(`pre-${event}`));
+}

@@ -84,7 +84,13 @@ export function releaseGate(
     recall(before, after, deadline) {
       if (!mayHavePass(before, after)) return {};
       return passOf(before, after, deadline()).then((pass) =>
-        pass ? { isReturn: pass.isReturn, hadSchemasBefore: pass.hadSchemasBefore } : {},
+        pass
+          ? {
+              isReturn: pass.isReturn,
+              hadSchemasBefore: pass.hadSchemasBefore,
+              rewritesOwn: pass.rewritesOwn,
+            }
+          : {},
       );
     },
     waive: (verdicts, signal) =>

@@ -14,7 +14,7 @@ import { isDenied, type Verdict } from '../../review/verdict.ts';
 import { shellWord } from '../../util/shell.ts';
 import { clip, count } from '../../util/text.ts';
 import { type Access, mayChangeRecord, permitted, type Rights } from './author.ts';
-import { companionDocuments, customDocuments, readContents, readObjects } from './contents.ts';
+import { companionDocuments, customDocuments, hasHookBefore, readContents, readObjects } from './contents.ts';
 import { passesFor } from './passes.ts';
 import type { ReleaseMemory } from './release-memory.ts';
 import {
@@ -105,8 +105,9 @@ export async function reviewRevision(request: GateRequest, operation: Operation)
   const charts = operation === 'install' ? undefined : { before, after: chart };
   const objects = await readObjects(new Set([...custom, ...companionDocuments(release)]), deadline);
   const reviewed = await reviewSteps({ ...alone, previous, charts, objects }, possible, options);
+  const areNotesRepeated = !hasHookBefore(release, operation);
   const result = {
-    verdicts: withWorstDenialShown(verdictsOf(reviewed)),
+    verdicts: withWorstDenialShown(verdictsOf(reviewed)).map((verdict) => ({ ...verdict, areNotesRepeated })),
     wayOut: operation === 'rollback' ? ifPruned(release) : undefined,
   };
   if (unreadable.length > 0 && !result.verdicts.some(isDenied)) {
@@ -134,11 +135,14 @@ export async function reviewRevision(request: GateRequest, operation: Operation)
   return { ...result, remember: (releases) => withRevisions(releases, key, revisionsIn(releases)) };
 }
 
-/** In audit mode or under a pause, one line says that the gate would have stopped the release. The rest follows. */
+/**
+ * In audit mode or under a pause, one line says that the gate would have stopped the release. The webhook tells the
+ * rest, and leaves the gate one line for a CRD, so a notice that only the gate can give takes its place.
+ */
 function withWorstDenialShown(verdicts: Verdict[]): Verdict[] {
   const [first, ...others] = verdicts;
   const [worst, ...rest] = first?.judgements ?? [];
-  if (!first || worst?.action !== 'deny') return verdicts;
+  if (!first || worst?.action !== 'deny' || rest.some(({ isPreview }) => !isPreview)) return verdicts;
   return [{ ...first, judgements: [{ ...worst, isShown: true }, ...rest] }, ...others];
 }
 

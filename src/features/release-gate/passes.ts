@@ -26,6 +26,7 @@ export function passesFor(steps: ReviewedStep[], now: number): Revision['passed'
       schemas: after && schemaFingerprint(after),
       isReturn: memory?.isReturn || undefined,
       hadSchemasBefore: memory?.hadSchemasBefore || undefined,
+      rewritesOwn: memory?.rewritesOwn || undefined,
       allowed: allowed.length > 0 ? allowed : undefined,
       isOpen: isLeftToHook || isDenied(verdict) || undefined,
     };

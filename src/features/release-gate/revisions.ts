@@ -1,6 +1,6 @@
 // What the gate remembers of releases. It may not read Helm's Secrets, so this stands in for their history.
 import type { StateFormat } from '../../cluster/state.ts';
-import type { Memory } from '../../rules/types.ts';
+import type { UpdateMemory } from '../../review/own-objects.ts';
 import { isObject } from '../../util/json.ts';
 import type { ChartName, Operation } from '../../plan/release.ts';
 
@@ -19,7 +19,7 @@ export interface Revision {
 }
 
 /** What the CRD webhook needs to know to answer one write as the gate did. */
-export interface Pass extends Pick<Memory, 'isReturn' | 'hadSchemasBefore'> {
+export interface Pass extends Pick<UpdateMemory, 'isReturn' | 'hadSchemasBefore' | 'rewritesOwn'> {
   /** The fingerprint of the schemas that are written. Missing for a deletion. */
   schemas?: string;
   /** Digests of the findings that a token let through. */

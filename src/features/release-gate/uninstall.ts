@@ -14,7 +14,7 @@ import { ROOT } from '../../schema/path.ts';
 import { scanCrds } from '../../sources/rendered.ts';
 import { groupBy } from '../../util/group-by.ts';
 import { mayChangeRecord, permitted } from './author.ts';
-import { documentsOf, readObjects } from './contents.ts';
+import { documentsOf, hasHookBefore, readObjects } from './contents.ts';
 import type { GateRequest, GateResult } from './gate.ts';
 import { withRevisions } from './revisions.ts';
 
@@ -58,8 +58,11 @@ export async function reviewUninstall(request: GateRequest, isEnforced: boolean)
     }),
   );
   const fails = fates.some(({ verdict }) => isDenied(verdict));
+  const areNotesRepeated = !hasHookBefore(release, 'delete');
   const verdicts = await Promise.all(
-    fates.map(async ({ verdict, stays }) => (stays ? explainStay(verdict, fails, uninstall) : verdict)),
+    fates.map(async ({ verdict, stays }) =>
+      stays ? explainStay(verdict, fails, uninstall) : { ...verdict, areNotesRepeated },
+    ),
   );
   if (!(await mayChangeRecord(rights, names))) return { verdicts };
   return { verdicts, remember: (releases) => withRevisions(releases, key, []) };

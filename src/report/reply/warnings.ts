@@ -66,7 +66,9 @@ function linesFor(verdict: Verdict, advised: Set<string>): Line[] {
   const harmless = worthSaying.filter((judgement) => !hasOwnLine(judgement));
   const summary = describeHarmless(harmless);
   const notes =
-    isDenied(verdict) || isPreviewOfUpdate(verdict) ? [] : (verdict.notes ?? []).slice(0, MAX_NOTES_PER_CRD);
+    isDenied(verdict) || isPreviewOfUpdate(verdict) || verdict.areNotesRepeated
+      ? []
+      : (verdict.notes ?? []).slice(0, MAX_NOTES_PER_CRD);
   const last = [
     ...(summary ? [line(summary, RANK.harmless, harmless)] : []),
     ...notes.map((note) => line(note, RANK.note, [])),
