@@ -31,6 +31,7 @@ export function describeJudgement(judgement: Judgement): string {
 
 function describeEvidence(evidence: Evidence, { harm, stopsEarly }: Probe): string {
   const { checked, affected, total, undecided, blind } = evidence;
+  if (blind?.retryInSeconds !== undefined && affected === 0) return describeProgress(evidence);
   if (blind && checked === 0) return `could not look at the objects (${blind.reason})`;
   if (checked === 0) return '0 objects checked, as the CRD has none';
   const verb = HARM_WORDING[harm];
@@ -52,6 +53,11 @@ function describeEvidence(evidence: Evidence, { harm, stopsEarly }: Probe): stri
   if (blind)
     parts.push(`could not look at the rest${total === undefined ? '' : ` of ${total}`} (${blind.reason})`);
   return parts.join('; ');
+}
+
+/** `checked 27000 of 60000 objects so far` */
+export function describeProgress({ checked, total }: Pick<Evidence, 'checked' | 'total'>): string {
+  return `checked ${total === undefined ? count(checked, 'object') : `${checked} of ${count(total, 'object')}`} so far`;
 }
 
 function names({ objects }: Evidence, amount: number): string {

@@ -1,4 +1,5 @@
 import { execFile } from 'node:child_process';
+import { existsSync } from 'node:fs';
 import { promisify } from 'node:util';
 import { Limiter } from '../util/limiter.ts';
 import { MAX_FILE_BYTES } from './yaml.ts';
@@ -35,6 +36,7 @@ export class Helm {
     const env = Object.fromEntries(
       Object.entries(environment).filter(([name]) => !/^HELM_(KUBE|DEBUG$)/.test(name)),
     );
+    await this.assertNotShadowed(command, operands.at(-1));
     const args = [...command, ...flags, '--', ...operands];
     const release = await processes.acquire(undefined);
     const running = promisify(execFile)(program, args, {
@@ -57,6 +59,16 @@ export class Helm {
       throw new HelmError(`helm ${command[0]} failed: ${cause.slice(0, MAX_ERROR_LENGTH)}`);
     } finally {
       release();
+    }
+  }
+
+  /** Helm 3 takes a path of the chart's name in place of the chart that `--repo` asks for, and says nothing. */
+  private async assertNotShadowed(command: string[], chart = ''): Promise<void> {
+    const isAskedOfRepository = command.some((flag) => flag.startsWith('--repo='));
+    if (isAskedOfRepository && existsSync(chart) && (await this.version()).major < 4) {
+      throw new Error(
+        `${chart}: Helm 3 would read this local path and ignore --repo. Run the command from another folder.`,
+      );
     }
   }
 

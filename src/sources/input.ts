@@ -45,7 +45,7 @@ const CHART_REFERENCE = /^(\w+:\/\/.+|[\w-][\w.-]*\/[\w.-]+)$/;
 
 export async function openInput(location: string, options: InputOptions): Promise<Input> {
   const chart = { location, reference: location };
-  // Helm takes a bare name from the repository even where a folder has that name.
+  // With a repository, a bare name means its chart, even where a folder has that name.
   const hasRepository = options.chartFlags.some((flag) => flag.startsWith('--repo='));
   if (hasRepository && /^\w[\w.-]*$/.test(location) && !isManifestOrArchive(location))
     return { chart: { ...chart, isRemote: true } };

@@ -2,9 +2,11 @@ import { afterAll, beforeAll, expect, test } from 'vitest';
 import { installChart, type Release } from '../harness/chart.ts';
 import {
   type ControlPlane,
+  createObject,
   eventually,
   installCrd,
   objectOf,
+  objectPath,
   ok,
   runCli,
   startControlPlane,
@@ -31,6 +33,9 @@ test("with the chart's rights all is recorded, and a pause outlasts an upgrade o
   const cli = (...words: string[]) => succeed(runCli([...words, '--kubeconfig', plane.kubeconfig]));
   const old = await installCrd(plane, testCrd({ spec: objectOf({ size: 'integer' }) }));
   await eventually(() => ok(updateCrd(plane, testCrd({ group: old.spec.group }))));
+  await createObject(plane, old, 'cart');
+  const paint = () => ok(plane.api('PATCH', objectPath(old, 'cart'), { spec: { color: 'red' } }));
+  await eventually(async () => (await paint()).spec.color === 'red');
   await eventually(async () => (await updateCrd(plane, old, { dryRun: true })).status === 403);
   for (let i = 0; i < 2; i++) expect((await updateCrd(plane, old)).status).toBe(403);
 

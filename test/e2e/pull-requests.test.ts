@@ -183,6 +183,12 @@ describe.concurrent.each([3, 4] as const)('charts, with Helm %i', (major) => {
     expect(await diffCharts(packages, 'shop-1.0.0.tgz', 'shop-2.0.0.tgz', '--set=crds=true')).toMatchObject(
       REMOVAL,
     );
+
+    cpSync(next, join(packages, 'shop'), { recursive: true });
+    const refusal = { code: 2, stderr: expect.stringContaining('ignore --repo') };
+    expect(await diffCharts(packages, ...bump, '--set=crds=true')).toMatchObject(
+      major === 3 ? refusal : REMOVAL,
+    );
   });
 
   test("a revision's chart gets its dependencies, and findings point into a template", async () => {

@@ -78,6 +78,8 @@ describe.concurrent('a removed field', () => {
     expect(stderr + guard.output.stdout).not.toContain('private');
     expect((await ok(plane.api('GET', objectPath(crd, 'w228')))).spec).toEqual({ color: 'private' });
     expect(guard.decisions(crd.metadata.name).filter(({ operation }) => operation === 'DELETE')).toEqual([]);
+    // The log line follows the reply.
+    await eventually(() => guard.decisions(crd.metadata.name).some(({ verdict }) => verdict === 'denied'));
     expect(guard.decisions(crd.metadata.name)).toContainEqual(
       expect.objectContaining({
         user: 'admin',

@@ -175,3 +175,13 @@ test.each([
     expect(versionsToRead({ ...testCrd({ versions }), status: { storedVersions } })).toEqual(expected);
   },
 );
+
+test('a part that is refused while objects are still coming gives its own error', async () => {
+  function* objects() {
+    for (let i = 0; i < 100; i++)
+      yield [{ metadata: { name: `w${i}` }, spec: randomBytes(100_000).toString('hex') }];
+  }
+  const refusal = new Error('no room');
+  const segment: any = { origin: { id: 'one' }, name: 'first', objects: objects() };
+  await expect(writeSegment(segment, () => Promise.reject(refusal))).rejects.toBe(refusal);
+});

@@ -45,15 +45,23 @@ export function denialMessage(verdicts: Verdict[], context: DenialContext = {}):
   }
 
   const all = denied.flatMap(denials);
-  const waits = all.filter(isUnfinished).map(({ evidence }) => evidence?.blind?.retryInSeconds ?? 0);
+  const waits = all.flatMap(({ evidence }) =>
+    evidence?.affected ? [] : (evidence?.blind?.retryInSeconds ?? []),
+  );
+  const isUndecided = all.some(isUnfinished);
   if (waits.length > 0) {
     lines.push(
-      `The check goes on in the background. Retry in about ${waits.reduce((a, b) => Math.max(a, b))} s for its verdict.`,
+      `The check goes on in the background. Retry in about ${waits.reduce((a, b) => Math.max(a, b))} s ${isUndecided ? 'for its verdict' : 'to see which objects are affected'}.`,
     );
   }
   lines.push(...adviceOn(denied, context.user));
   if (
-    all.some((one) => one.evidence?.blind && one.evidence.blind.kind !== 'no-cluster' && !isUnfinished(one))
+    all.some(
+      ({ evidence }) =>
+        evidence?.blind &&
+        evidence.blind.kind !== 'no-cluster' &&
+        evidence.blind.retryInSeconds === undefined,
+    )
   ) {
     lines.push(
       'Objects that could not be looked at count as affected. `crd-guard check` looks with your rights and no deadline.',
@@ -68,7 +76,7 @@ export function denialMessage(verdicts: Verdict[], context: DenialContext = {}):
         : 'To go ahead anyway, once:',
       ...commands.map((command) => `  ${command}`),
     );
-  if (waits.length === 0) lines.push(...exceptionAdvice(denied, context.user, context.fieldManager));
+  if (!isUndecided) lines.push(...exceptionAdvice(denied, context.user, context.fieldManager));
   lines.push(...denied.flatMap(({ notes = [] }) => notes).slice(0, MAX_NOTES));
   return [...lines, ...(context.waysOut ?? [])].join('\n');
 }

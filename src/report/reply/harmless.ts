@@ -3,7 +3,7 @@ import { isUnfinished, type Judgement } from '../../review/verdict.ts';
 import { groupBy } from '../../util/group-by.ts';
 import { canonicalJson } from '../../util/json.ts';
 import { clip, count } from '../../util/text.ts';
-import { describeJudgement, withWaiver } from '../describe.ts';
+import { describeJudgement, describeProgress, withWaiver } from '../describe.ts';
 
 const NAMED_PATHS = 2;
 const MAX_LENGTH = 1000;
@@ -32,9 +32,7 @@ export function describeHarmless(all: Judgement[]): string | undefined {
 /** `required-added (.spec.a): checked 27000 of 60000 objects so far` */
 export function describeUnfinished(judgements: Judgement[]): string {
   const rules = [...groupBy(judgements, ({ finding }) => finding.rule.id).values()].map(namePlaces);
-  const { checked = 0, total } = judgements[0]?.evidence ?? {};
-  const progress = total === undefined ? count(checked, 'object') : `${checked} of ${count(total, 'object')}`;
-  return `${rules.join(', ')}: checked ${progress} so far`;
+  return `${rules.join(', ')}: ${describeProgress(judgements[0]?.evidence ?? { checked: 0 })}`;
 }
 
 /** Whether it is a plain warning that every object was checked against, and none is harmed by. */

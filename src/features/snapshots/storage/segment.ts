@@ -61,7 +61,9 @@ export async function writeSegment(
   const gzip = createGzip({ level: GZIP_LEVEL, chunkSize: ZLIB_BUFFER_BYTES });
   let cutting: Promise<void> | undefined;
   try {
-    await pipeline(Readable.from(text(), { highWaterMark: 1 }), gzip, (source) => (cutting = cut(source)));
+    // Were the loop to destroy the stream when `put` fails, an AbortError would take the place of that failure.
+    const compressed = gzip.iterator({ destroyOnReturn: false });
+    await pipeline(Readable.from(text(), { highWaterMark: 1 }), gzip, () => (cutting = cut(compressed)));
   } finally {
     // A pipeline fails without waiting for its last stage, whose part must not land after the caller's cleanup.
     await cutting?.catch(() => {});
