@@ -25,7 +25,7 @@ export function admit(endpoint: Endpoint, { mode, log }: GuardContext, features:
   async function applyWaivers(verdicts: Verdict[], deadline: Deadline): Promise<Verdict[]> {
     if (mode === 'audit') return verdicts.map((verdict) => waive(verdict, { by: 'audit' }));
     let waived = verdicts;
-    for (const feature of features) waived = (await feature.waive?.(waived, deadline())) ?? waived;
+    for (const feature of features) if (feature.waive) waived = await feature.waive(waived, deadline());
     return waived;
   }
 
@@ -64,7 +64,7 @@ export function admit(endpoint: Endpoint, { mode, log }: GuardContext, features:
     // AbortSignal.timeout cannot be cancelled, and would outlive each review by seconds.
     const timers: NodeJS.Timeout[] = [];
     const giveUpAt = (share: number, giveUp: (error: Error) => void): void => {
-      const delayMs = Math.max(0, timeoutMs * share - elapsed());
+      const delayMs = Math.max(0, Math.floor(timeoutMs * share - elapsed()));
       timers.push(setTimeout(giveUp, delayMs, TIME_RAN_OUT));
     };
     /** Whatever the work does, there is a reply. */

@@ -13,12 +13,12 @@ import { type FailOn, resultOf } from '../report/fails.ts';
 import type { Report } from '../report/types.ts';
 import { isDenied, type Verdict } from '../review/verdict.ts';
 import { exactForm } from '../sources/origin.ts';
-import { type ProposalSource, type Proposer, type Target, withProposer } from '../sources/proposal.ts';
+import { type ProposalSource, type Proposer, type TargetCluster, withProposer } from '../sources/proposal.ts';
 import type { Progress } from '../util/progress.ts';
 import { count } from '../util/text.ts';
 import { onContext } from './fleet.ts';
 import { reportOf } from './proposal-report.ts';
-import { assumedUser, type CheckOptions, type Review, reviewProposal } from './review-proposal.ts';
+import { assumedUser, type CheckOptions, type ProposalReview, reviewProposal } from './review-proposal.ts';
 
 /** A webhook or an admission policy said no, which is a verdict and not a failure to run. */
 class DeniedByCluster extends Error {}
@@ -38,7 +38,7 @@ export interface ApplyResult {
 
 /** Checks, and writes the CRDs that Helm does not unless the check fails. */
 export async function apply(
-  target: Target,
+  target: TargetCluster,
   source: ProposalSource,
   options: ApplyOptions,
 ): Promise<ApplyResult> {
@@ -95,7 +95,10 @@ function writerFor(client: KubeClient, options: CheckOptions): KubeClient {
 }
 
 /** A pause eases `apply`, which writes now, and never `check`, whose change may come after it. */
-async function withPauses({ client }: Target, { steps, guard }: Review): Promise<ReviewedStep[]> {
+async function withPauses(
+  { client }: TargetCluster,
+  { steps, guard }: ProposalReview,
+): Promise<ReviewedStep[]> {
   if (!guard || !steps.some(({ verdict }) => isDenied(verdict))) return steps;
   const stored = await ifAllowed(new PauseStore(client, guard.namespace).read());
   const pauses = [...(stored?.pauses.values() ?? [])].filter((pause) => isInForce(pause, Date.now()));

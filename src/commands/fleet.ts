@@ -4,7 +4,7 @@ import type { Environment } from '../kube/proxy.ts';
 import { type FailOn, resultOf } from '../report/fails.ts';
 import { countDenied } from '../report/summary.ts';
 import type { Report, ReportCluster } from '../report/types.ts';
-import type { Target } from '../sources/proposal.ts';
+import type { TargetCluster } from '../sources/proposal.ts';
 import { concurrently } from '../util/concurrently.ts';
 import type { Progress } from '../util/progress.ts';
 import { shellWord } from '../util/shell.ts';
@@ -22,7 +22,7 @@ export interface FleetOptions extends FleetChoice {
 /** With several clusters, one's failure is part of the report. With one, it is thrown. */
 export async function onClusters(
   options: FleetOptions,
-  run: (target: Target) => Promise<Report>,
+  run: (target: TargetCluster) => Promise<Report>,
 ): Promise<Report> {
   const { kubeconfig, context: contexts = [], allContexts, environment, failOn, progress } = options;
   if (!allContexts && contexts.length < 2) {

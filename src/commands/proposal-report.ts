@@ -10,10 +10,10 @@ import { reportCrd, reportFindings } from '../report/report.ts';
 import type { Report, ReportFinding } from '../report/types.ts';
 import { manifestPruned } from '../rules/manifest-pruned.ts';
 import { type Position, positionInObject, positionOf } from '../sources/positions.ts';
-import type { Review } from './review-proposal.ts';
+import type { ProposalReview } from './review-proposal.ts';
 import { unfinishedChanges } from './unfinished.ts';
 
-export function reportOf({ proposal, steps, reviewing, policyName }: Review): Report {
+export function reportOf({ proposal, steps, reviewing, policyName }: ProposalReview): Report {
   const manifests = new Map(steps.map(({ name, manifest }) => [name, manifest]));
   return {
     findings: verdictsOf(steps).flatMap((verdict) =>

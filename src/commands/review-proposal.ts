@@ -14,7 +14,7 @@ import { type PlanOptions, type ReviewedStep, reviewSteps } from '../plan/review
 import type { Policy } from '../policy/policy.ts';
 import { findGuardIfAny, type NamedPolicy, readGuardPolicy } from '../sources/guard-policy.ts';
 import { exactForm, rounded } from '../sources/origin.ts';
-import type { Proposer, Target } from '../sources/proposal.ts';
+import type { Proposer, TargetCluster } from '../sources/proposal.ts';
 import type { Progress } from '../util/progress.ts';
 import { shellWord } from '../util/shell.ts';
 import { count } from '../util/text.ts';
@@ -28,7 +28,7 @@ export interface CheckOptions {
   allObjects?: boolean;
 }
 
-export interface Review {
+export interface ProposalReview {
   proposal: Proposal;
   steps: ReviewedStep[];
   /** The same steps with every integer exact, to be written. */
@@ -39,10 +39,10 @@ export interface Review {
 }
 
 export async function reviewProposal(
-  target: Target,
+  target: TargetCluster,
   propose: Proposer,
   options: CheckOptions,
-): Promise<Review> {
+): Promise<ProposalReview> {
   const { client, progress } = target;
   // Before helm runs, whose own account of an unreachable cluster is less clear.
   await client.request('/version').catch(explain);
@@ -79,7 +79,7 @@ export async function reviewProposal(
   };
 }
 
-async function readLive({ client, progress }: Target, names: string[]): Promise<Map<string, Crd>> {
+async function readLive({ client, progress }: TargetCluster, names: string[]): Promise<Map<string, Crd>> {
   progress.update(`Reading ${count(names.length, 'CRD')}`);
   const live = new Map<string, Crd>();
   await forEachRequest(names, async (name) => {

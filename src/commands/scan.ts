@@ -6,7 +6,7 @@ import { reportFindings } from '../report/report.ts';
 import type { Report } from '../report/types.ts';
 import { scanCrd, severity } from '../review/scan.ts';
 import { objectsUnlistable } from '../rules/objects-unlistable.ts';
-import type { Target } from '../sources/proposal.ts';
+import type { TargetCluster } from '../sources/proposal.ts';
 import { concurrently } from '../util/concurrently.ts';
 import { count } from '../util/text.ts';
 import { type FleetOptions, onClusters } from './fleet.ts';
@@ -26,7 +26,7 @@ export function scan(options: ScanOptions & FleetOptions): Promise<Report> {
   return onClusters(options, (target) => scanCluster(target, options));
 }
 
-async function scanCluster({ client, progress }: Target, options: ScanOptions): Promise<Report> {
+async function scanCluster({ client, progress }: TargetCluster, options: ScanOptions): Promise<Report> {
   const { names, policy, allObjects } = options;
   const objects = new LiveObjects(client, { allObjects });
   const ownersFate = createOwnerCheck(client);

@@ -6,7 +6,7 @@ import { SecretStore } from '../features/snapshots/secret-store.ts';
 import type { SnapshotInfo } from '../features/snapshots/types.ts';
 import { type Installed, readInstalled } from '../features/status/installation.ts';
 import { ping } from '../features/status/ping.ts';
-import type { Problem, Status } from '../features/status/types.ts';
+import type { StatusProblem, Status } from '../features/status/types.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { ifAllowed } from '../kube/errors.ts';
 import { readGuardPolicy } from '../sources/guard-policy.ts';
@@ -57,7 +57,7 @@ export async function status(client: KubeClient, options: { namespace?: string }
   };
 }
 
-function notAtWork(namespace: string, { isRegistered }: Installed): Problem {
+function notAtWork(namespace: string, { isRegistered }: Installed): StatusProblem {
   return isRegistered === false
     ? {
         message: 'no webhook calls this guard, so nothing is protected',

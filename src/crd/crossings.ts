@@ -27,7 +27,7 @@ const MAX_DIFFERENCES = 5000;
 /** The crossings that an update opens. `gainers` are the versions that newly declare fields which are stored. */
 export function newCrossings(before: Crd, after: Crd, gainers: ReadonlySet<string>): Crossings {
   if (convertsByWebhook(after)) return { crossings: [] };
-  function* pairs(): Generator<Pair> {
+  function* pairs(): Generator<VersionPair> {
     for (const target of after.spec.versions) {
       const route = newRoute(before, target) ?? (gainers.has(target.name) ? 'declared' : undefined);
       if (route) for (const source of sourcesOf(before, after, target)) yield { source, target, route };
@@ -47,9 +47,9 @@ export function standingCrossings(crd: Crd, source: CrdVersion): Crossing[] {
   ).crossings;
 }
 
-type Pair = Pick<Crossing, 'source' | 'target' | 'route'>;
+type VersionPair = Pick<Crossing, 'source' | 'target' | 'route'>;
 
-function cross(before: Crd, after: Crd, pairs: Iterable<Pair>): Crossings {
+function cross(before: Crd, after: Crd, pairs: Iterable<VersionPair>): Crossings {
   const crossings: Crossing[] = [];
   let differences = 0;
   for (const pair of pairs) {

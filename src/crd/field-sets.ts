@@ -1,5 +1,5 @@
 // What `managedFields` tell about an object: who owns which of its fields, and when it was written.
-import { ITEMS, lineage, type Path, type Step } from '../schema/path.ts';
+import { ITEMS, lineage, type Path, type PathStep } from '../schema/path.ts';
 import { isObject, type JsonObject } from '../util/json.ts';
 import { entriesOwning } from './managed-fields.ts';
 import type { Crd, KubeObject, ManagedFieldsEntry } from './types.ts';
@@ -25,7 +25,7 @@ export function sharesAt(entry: ManagedFieldsEntry & { fieldsV1?: JsonObject }, 
 }
 
 /** A field's key starts with `f:`, and an item's with `k:`, `v:` or `i:`. */
-function follows(key: string, step: Step): boolean {
+function follows(key: string, step: PathStep): boolean {
   if (step === ITEMS) return /^[kvi]:/.test(key);
   if (typeof step === 'string') return key === `f:${step}`;
   return key.startsWith('f:') && !step.except.includes(key.slice(2));

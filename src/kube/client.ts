@@ -79,7 +79,7 @@ export class KubeClient {
     try {
       options.onOpen?.();
       for await (const line of linesOf(response)) {
-        const event = parse(line, options) as WatchEvent<T> | { type: 'ERROR'; object: Status };
+        const event = parse(line, options) as WatchEvent<T> | { type: 'ERROR'; object: ApiStatus };
         if (event.type === 'ERROR') throw statusError(event.object.code ?? 500, event.object);
         yield event;
       }
@@ -129,11 +129,11 @@ async function errorIn(response: IncomingMessage): Promise<KubeError> {
   const isJson = response.headers['content-type']?.startsWith('application/json');
   return statusError(
     response.statusCode ?? 0,
-    isJson ? (JSON.parse(text) as Status) : { message: text.trim() },
+    isJson ? (JSON.parse(text) as ApiStatus) : { message: text.trim() },
   );
 }
 
-interface Status {
+interface ApiStatus {
   code?: number;
   reason?: string;
   message?: string;
@@ -144,7 +144,7 @@ function parse(text: string, { exact }: RequestOptions): unknown {
   return exact ? parseExact(text) : JSON.parse(text);
 }
 
-function statusError(code: number, status: Status): KubeError {
+function statusError(code: number, status: ApiStatus): KubeError {
   return new KubeError(status.message || `the API server answered ${code}`, code, status);
 }
 

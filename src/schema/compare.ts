@@ -1,5 +1,5 @@
 import { keywordsDiffer } from './keywords.ts';
-import { ITEMS, type Path, type Step } from './path.ts';
+import { ITEMS, type Path, type PathStep } from './path.ts';
 import { fieldSlot, impliedFields, itemsSlot, otherFieldsSlot, type Slot } from './slot.ts';
 import { admits, FREE_FORM } from './value-types.ts';
 
@@ -39,7 +39,7 @@ export function compareSchemas(before: Slot, after: Slot): SchemaDiff {
   const added: Path[] = [];
   const places: Place[] = [newPlace(undefined, '', before, after)];
 
-  const pair = (parent: Place, step: Step, from: Slot | undefined, to: Slot | undefined): void => {
+  const pair = (parent: Place, step: PathStep, from: Slot | undefined, to: Slot | undefined): void => {
     if (to?.schema.default != null && from?.schema.default == null) markGainedDefault(parent);
     if (!from) {
       if (to) added.push({ parent, step });
@@ -78,7 +78,7 @@ export function compareSchemas(before: Slot, after: Slot): SchemaDiff {
   return { removed, changed, added };
 }
 
-function newPlace(parent: Place | undefined, step: Step, before: Slot, after: Slot): Place {
+function newPlace(parent: Place | undefined, step: PathStep, before: Slot, after: Slot): Place {
   return { parent, step, before, after, gainsDefault: false, prunesAllBut: undefined };
 }
 

@@ -1,9 +1,9 @@
 import { isObject } from '../util/json.ts';
-import { ITEMS, type Path, type Step } from './path.ts';
+import { ITEMS, type Path, type PathStep } from './path.ts';
 
 interface Branch<T> {
   entries: T[];
-  children: { step: Step; branch: Branch<T> }[];
+  children: { step: PathStep; branch: Branch<T> }[];
 }
 
 interface Match<T> {

@@ -8,13 +8,13 @@ export interface OtherValues {
   except: readonly string[];
 }
 
-export type Step = string | typeof ITEMS | OtherValues;
+export type PathStep = string | typeof ITEMS | OtherValues;
 
 /** A place in an object. Paths link to their parent, so that a walk makes each in constant time. */
 export interface Path {
   /** Undefined at the root, whose step is unused. */
   readonly parent: Path | undefined;
-  readonly step: Step;
+  readonly step: PathStep;
 }
 
 export const ROOT: Path = { parent: undefined, step: '' };
@@ -27,7 +27,7 @@ export function lineage<P extends Path>(path: P): (P | NonNullable<P['parent']>)
 }
 
 /** What one step leads to from a value. */
-export function valuesBelow(value: unknown, step: Step): unknown[] {
+export function valuesBelow(value: unknown, step: PathStep): unknown[] {
   if (step === ITEMS) return Array.isArray(value) ? value : [];
   if (!isObject(value)) return [];
   if (typeof step === 'string') return Object.hasOwn(value, step) ? [value[step]] : [];
@@ -41,7 +41,7 @@ export function formatPath(path: Path): string {
   return steps.reverse().join('') || '.';
 }
 
-function formatStep(step: Step): string {
+function formatStep(step: PathStep): string {
   if (step === ITEMS) return '[*]';
   if (typeof step !== 'string') return '.*';
   return /^[\w-]+$/.test(step) ? `.${step}` : `['${step.replace(/['\\]/g, '\\$&')}']`;

@@ -65,8 +65,10 @@ export function createGuard({ policy, log, client }: GuardParts, settings: Serve
     stopping,
     async recall(before, after, deadline) {
       const memory: Memory = {};
-      for (const { recall } of features)
-        if (recall) Object.assign(memory, await recall(before, after, deadline));
+      for (const { recall } of features) {
+        const recalled = recall?.(before, after, deadline);
+        Object.assign(memory, recalled instanceof Promise ? await recalled : recalled);
+      }
       return memory;
     },
     announce(announcement) {

@@ -23,7 +23,7 @@ export interface ChartRequest extends HelmFlags {
   onNote: (text: string) => void;
 }
 
-interface HistoryEntry {
+interface HelmRevision {
   revision: number;
   status: string;
   /** `name-version` */
@@ -104,10 +104,10 @@ async function readChartName({ helm, chart, chartFlags }: ChartRequest): Promise
   return { name: field('name'), version: field('version') };
 }
 
-async function readHistory({ helm, release, namespace, onNote }: ChartRequest): Promise<HistoryEntry[]> {
+async function readHistory({ helm, release, namespace, onNote }: ChartRequest): Promise<HelmRevision[]> {
   if (release === undefined) return [];
   try {
-    return JSON.parse(await helm.run(['history', '--output=json'], [release])) as HistoryEntry[];
+    return JSON.parse(await helm.run(['history', '--output=json'], [release])) as HelmRevision[];
   } catch (error) {
     if (!(error instanceof HelmError && error.message.includes('release: not found'))) throw error;
     onNote(`Namespace ${namespace} has no release ${release}, so this is checked as an install.`);

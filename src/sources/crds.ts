@@ -10,7 +10,7 @@ import { parseDocuments } from './yaml.ts';
 const CRD_KIND = 'CustomResourceDefinition';
 const CRD_API_VERSION = 'apiextensions.k8s.io/v1';
 
-export interface Manifests {
+export interface ManifestContents {
   crds: Map<string, Crd>;
   /** Everything else that has a kind and an apiVersion. */
   objects: JsonObject[];
@@ -39,7 +39,7 @@ export function crdsIn(sources: Source[]): Map<string, Crd> {
   return manifestsIn(sources).crds;
 }
 
-export function manifestsIn(sources: Source[]): Manifests {
+export function manifestsIn(sources: Source[]): ManifestContents {
   const crds = new Map<string, Crd>();
   const objects: JsonObject[] = [];
   let [hasDocuments, hasManifests] = [false, false];

@@ -4,7 +4,7 @@ import { join, posix } from 'node:path';
 import { isObject } from '../util/json.ts';
 import { readSources, type Source } from './files.ts';
 import { entriesOf } from './git-objects.ts';
-import { inWorkTree, parseRevisionPath, Revision, type RevisionPath, workTreePrefix } from './revision.ts';
+import { inWorkTree, parseRevisionPath, GitRevision, type RevisionPath, workTreePrefix } from './revision.ts';
 import { KUBECTL_YAML } from './scalars.ts';
 import type { Scratch } from './scratch.ts';
 import { parseDocuments } from './yaml.ts';
@@ -75,7 +75,7 @@ async function openRevision(
   { ref, path }: RevisionPath,
   options: InputOptions,
 ): Promise<Input> {
-  const revision = new Revision(ref, options.onNote);
+  const revision = new GitRevision(ref, options.onNote);
   try {
     const root = await revision.open(path);
     const isFolder = root.type === 'tree';
@@ -94,7 +94,7 @@ async function openRevision(
 
 /** Copies a chart, and the `file://` charts that it depends on, to where they are in the repository. */
 async function copyChart(
-  revision: Revision,
+  revision: GitRevision,
   path: string,
   root: string,
   copied = new Set<string>(),

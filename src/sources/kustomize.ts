@@ -6,7 +6,7 @@ import { crdsIn } from './crds.ts';
 import type { Source } from './files.ts';
 import { type InputOptions, revisionPathOf } from './input.ts';
 import { noteSource } from './origin.ts';
-import { Revision } from './revision.ts';
+import { GitRevision } from './revision.ts';
 import { MAX_FILE_BYTES } from './yaml.ts';
 
 /** The CRDs that `kubectl kustomize` makes of a folder, or `undefined` if it has no kustomization. */
@@ -19,7 +19,7 @@ export async function buildKustomization(
   const revisionPath = revisionPathOf(location);
   const folder = revisionPath ? scratch() : location;
   if (revisionPath) {
-    const revision = new Revision(revisionPath.ref, onNote);
+    const revision = new GitRevision(revisionPath.ref, onNote);
     await revision.copy(revisionPath.path, folder).finally(() => revision.close());
   }
   const { stdout } = await promisify(execFile)('kubectl', ['kustomize', '--', folder], {

@@ -14,7 +14,7 @@ export interface Position {
 }
 
 /** A place in a CRD, as a finding names it. */
-export interface Place {
+export interface FindingPlace {
   version?: string | null;
   path?: string | null;
 }
@@ -40,7 +40,7 @@ const twins = new WeakMap<Crd, JsonObject | undefined>();
 const keyLines = new WeakMap<object, Map<string, number>>();
 
 /** Where a CRD that was read from a file has a place or, if it lacks the place, the nearest one above it. */
-export function positionOf(crd: Crd, place: Place = {}): Position | undefined {
+export function positionOf(crd: Crd, place: FindingPlace = {}): Position | undefined {
   const outline = outlineFor(crd);
   if (!outline) return undefined;
   const { kind = '', metadata, spec } = crd;
@@ -137,7 +137,7 @@ function stepsOf(path: string): (string | { keyword: string })[] {
   );
 }
 
-function lineIn(manifest: JsonObject | undefined, { version, path }: Place): number {
+function lineIn(manifest: JsonObject | undefined, { version, path }: FindingPlace): number {
   let line = 1;
   const enter = (parent: unknown, key: string): unknown => {
     line = lineOf(parent, key) ?? line;

@@ -17,7 +17,7 @@ export interface ProposalSource
 }
 
 /** A cluster that a command works on. */
-export interface Target {
+export interface TargetCluster {
   client: KubeClient;
   /** Missing for the kubeconfig's current one. */
   context?: string;
@@ -25,7 +25,7 @@ export interface Target {
 }
 
 /** What NEW means on one cluster: a chart renders differently on each. */
-export type Proposer = (target: Target) => Promise<Proposal>;
+export type Proposer = (target: TargetCluster) => Promise<Proposal>;
 
 /** Flags that choose the chart. Values are left out of a suggested command, as they may be secret. */
 const REPEATABLE_FLAG =
@@ -58,7 +58,7 @@ async function propose(
   chart: Chart,
   source: ProposalSource,
   valueFlags: string[],
-  target: Target,
+  target: TargetCluster,
 ): Promise<Proposal> {
   const { location, release, chartFlags, reuse, environment, kubeconfig } = source;
   const { client, context, progress } = target;

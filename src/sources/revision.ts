@@ -38,7 +38,7 @@ export function workTreePrefix(): string {
   return execFileSync('git', ['rev-parse', '--show-prefix'], { encoding: 'utf8' }).replace(/\n$/, '');
 }
 
-export class Revision {
+export class GitRevision {
   private readonly git = new GitObjects();
 
   constructor(

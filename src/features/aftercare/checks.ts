@@ -6,7 +6,7 @@ import type { Finding } from '../../rules/types.ts';
 import { backoff, rest } from '../../util/retry.ts';
 import { Turns } from '../../util/turns.ts';
 import { findHidden, findUnlistable } from './examine.ts';
-import type { Ledger, Missed } from './ledger.ts';
+import type { SeenCrds, Missed } from './ledger.ts';
 import { isOpen } from './problems.ts';
 import type { Reporter } from './reporter.ts';
 
@@ -24,7 +24,7 @@ const LOOKS_AT_ONCE = 4;
 const TURN_MS = 1000;
 
 /** The look at one CRD, which goes on until nothing is wrong with it. */
-interface Check {
+interface RunningCheck {
   uid?: string;
   /** Ended by a further change, which deserves a look of its own. */
   changed: AbortController;
@@ -35,12 +35,12 @@ interface Check {
 
 /** Lists each CRD after a change, reports what is wrong, and clears it when it is mended. */
 export class Checks {
-  private readonly running = new Map<string, Check>();
+  private readonly running = new Map<string, RunningCheck>();
   private readonly turns = new Turns(LOOKS_AT_ONCE, TURN_MS);
 
   constructor(
     private readonly cluster: Cluster,
-    private readonly ledger: Ledger,
+    private readonly ledger: SeenCrds,
     private readonly reporter: Reporter,
   ) {}
 
@@ -61,7 +61,7 @@ export class Checks {
     return this.running.has(name);
   }
 
-  private async loop(name: string, check: Check): Promise<void> {
+  private async loop(name: string, check: RunningCheck): Promise<void> {
     const { stopping } = this.cluster;
     let blindLooks = 0;
     for (let isFresh = true; !stopping.aborted; isFresh = check.changed.signal.aborted) {
@@ -81,7 +81,7 @@ export class Checks {
   }
 
   /** Gives the time until the next look, or nothing when none is needed. */
-  private async look(name: string, check: Check): Promise<number | undefined> {
+  private async look(name: string, check: RunningCheck): Promise<number | undefined> {
     const { client, objects, stopping: signal } = this.cluster;
     const endTurn = await this.turns.take(signal);
     try {
@@ -108,7 +108,7 @@ export class Checks {
   }
 
   /** A failure must last, since one list may fail for any reason. */
-  private fail(crd: Crd, check: Check, finding: Finding, startedAt: number): void {
+  private fail(crd: Crd, check: RunningCheck, finding: Finding, startedAt: number): void {
     const { name, uid } = crd.metadata;
     const failingMs = startedAt - (check.failingSince ??= startedAt);
     const isLasting = failingMs >= (convertsByWebhook(crd) ? WEBHOOK_START_MS : 1);
@@ -119,7 +119,7 @@ export class Checks {
   }
 
   /** Tells of a change that was missed, and whether it still hides values. `crd` is missing if it cannot be listed. */
-  private async lookForHidden(name: string, crd: Crd | undefined, check: Check): Promise<boolean> {
+  private async lookForHidden(name: string, crd: Crd | undefined, check: RunningCheck): Promise<boolean> {
     const { missed } = check;
     if (!missed && !this.hasProblem(name, 'unjudged')) return false;
     const found = crd && (await findHidden(crd, this.cluster.objects, this.cluster.stopping));

@@ -2,7 +2,7 @@ import { Gauge } from 'prom-client';
 import type { Feature, GuardContext } from '../../admission/feature.ts';
 import { backoff, rest, retry } from '../../util/retry.ts';
 import { Checks } from './checks.ts';
-import { Ledger } from './ledger.ts';
+import { SeenCrds } from './ledger.ts';
 import { isOpen } from './problems.ts';
 import { Reporter } from './reporter.ts';
 
@@ -16,7 +16,7 @@ export function aftercare(context: GuardContext): Feature {
   const { cluster, registry, stopping } = context;
   if (!cluster) return {};
   const onError = (error: unknown): void => context.onStateError('problems', error);
-  const ledger = new Ledger(cluster, onError);
+  const ledger = new SeenCrds(cluster, onError);
   const checks = new Checks(cluster, ledger, new Reporter(context, ledger));
 
   const gauge = (name: string, help: string, count: () => number): Gauge =>

@@ -24,7 +24,7 @@ const GAP_MS = 1000;
 const MAX_PROBLEMS = 4000;
 
 /** What this replica has seen of the CRDs, kept in step with the state that all replicas share. */
-export class Ledger {
+export class SeenCrds {
   /** As last read or written. */
   problems: Problem[] = [];
   private readonly seen = new Map<string, Seen>();

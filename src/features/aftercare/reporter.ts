@@ -6,20 +6,20 @@ import { adviceFor, describeJudgement } from '../../report/describe.ts';
 import type { Judgement } from '../../review/verdict.ts';
 import { objectsUnlistable } from '../../rules/objects-unlistable.ts';
 import type { Finding, Rule } from '../../rules/types.ts';
-import type { Ledger, Missed } from './ledger.ts';
+import type { SeenCrds, Missed } from './ledger.ts';
 import type { Problem } from './problems.ts';
 
 /** No policy names it: it reports that no rule was run. */
 const CHANGE_UNJUDGED: Rule = { id: 'change-unjudged', kind: 'notice', action: 'warn' };
 
 /** All that a report needs of a CRD, which may be gone. */
-type Subject = { name: string; uid?: string };
+type ReportedCrd = { name: string; uid?: string };
 
 /** Turns findings into open problems, and into announcements for the log, Events and the history. */
 export class Reporter {
   constructor(
     private readonly context: GuardContext,
-    private readonly ledger: Ledger,
+    private readonly ledger: SeenCrds,
   ) {}
 
   isWanted(crd: string, finding: Finding): boolean {
@@ -28,13 +28,13 @@ export class Reporter {
     );
   }
 
-  unlistable(crd: Subject, finding: Finding): void {
+  unlistable(crd: ReportedCrd, finding: Finding): void {
     this.open(crd, 'unlistable', finding, ({ since }) =>
       this.announce(crd, 'ObjectsUnlistable', since, [finding]),
     );
   }
 
-  listable(crd: Subject): void {
+  listable(crd: ReportedCrd): void {
     this.close(crd, 'unlistable', ({ since, version }) => {
       const finding: Finding = { rule: objectsUnlistable, version, message: { key: 'listable-again' } };
       this.announce(crd, 'ObjectsListable', since, [finding], true);
@@ -54,12 +54,12 @@ export class Reporter {
     if (hidden || isDeleted) this.open(crd, 'unjudged', hidden ?? finding, () => {});
   }
 
-  close({ name }: Subject, kind: Problem['kind'], onDone: (problem: Problem) => void = () => {}): void {
+  close({ name }: ReportedCrd, kind: Problem['kind'], onDone: (problem: Problem) => void = () => {}): void {
     this.ledger.edit({ crd: name, kind, problem: undefined, onDone });
   }
 
   private open(
-    { name }: Subject,
+    { name }: ReportedCrd,
     kind: Problem['kind'],
     finding: Finding,
     onDone: (problem: Problem) => void,
@@ -78,7 +78,7 @@ export class Reporter {
   }
 
   private announce(
-    { name, uid }: Subject,
+    { name, uid }: ReportedCrd,
     reason: string,
     occasion: string,
     findings: Finding[],

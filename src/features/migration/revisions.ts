@@ -6,7 +6,7 @@ import { hasStatus } from '../../kube/errors.ts';
 import { METADATA_LIST } from '../../kube/list.ts';
 import { CRDS_PATH } from '../../kube/paths.ts';
 
-export interface Revision {
+export interface EtcdRevision {
   resourceVersion: string;
   /** The API server's clock less this one's, in milliseconds. */
   clockOffset: number;
@@ -15,7 +15,7 @@ export interface Revision {
 /** Where etcd's history stands, and what was in it. All resources share one sequence of resourceVersions. */
 export class Revisions {
   private running: Promise<unknown> = Promise.resolve();
-  private next: Promise<Revision> | undefined;
+  private next: Promise<EtcdRevision> | undefined;
 
   constructor(
     private readonly client: KubeClient,
@@ -23,7 +23,7 @@ export class Revisions {
   ) {}
 
   /** Never from before this call. Callers that come together, as thousands do at a start, share one request. */
-  current(): Promise<Revision> {
+  current(): Promise<EtcdRevision> {
     if (this.next) return this.next;
     this.next = this.running.then(() => {
       this.next = undefined;
@@ -55,7 +55,7 @@ export class Revisions {
     }
   }
 
-  private async read(): Promise<Revision> {
+  private async read(): Promise<EtcdRevision> {
     const askedAt = Date.now();
     // A list with no resourceVersion is answered at etcd's current revision.
     const options = { query: { limit: 1 }, accept: METADATA_LIST, signal: this.stopping };

@@ -2,10 +2,10 @@ import type { Crd, KubeObject } from '../../crd/types.ts';
 import { waiveUngatedAdoption } from './adoption.ts';
 import { ALL_RIGHTS, mayChangeRecord, rightsOf, UnknownRights } from './author.ts';
 import { type GateResult, reviewRevision } from './gate.ts';
-import { findPass, honour, mayHavePass } from './passes.ts';
+import { findClearance, honour, mayHaveClearance } from './clearances.ts';
 import { ReleaseMemory } from './release-memory.ts';
 import { decodeRelease, type Operation, releaseId, UnreadableRelease } from '../../plan/release.ts';
-import { type Pass, withStatus } from './revisions.ts';
+import { type Clearance, withStatus } from './revisions.ts';
 import { reviewUninstall } from './uninstall.ts';
 import { isDenied } from '../../review/verdict.ts';
 import type { Memory } from '../../rules/types.ts';
@@ -75,20 +75,24 @@ export function releaseGate(
     return { verdicts: result.verdicts, details: result };
   };
 
-  async function passOf(before: Crd, after: Crd | undefined, signal: AbortSignal): Promise<Pass | undefined> {
-    return findPass((await memory.read(signal)) ?? [], before, after, Date.now());
+  async function clearanceOf(
+    before: Crd,
+    after: Crd | undefined,
+    signal: AbortSignal,
+  ): Promise<Clearance | undefined> {
+    return findClearance((await memory.read(signal)) ?? [], before, after, Date.now());
   }
 
   return {
     endpoint: { ...ENDPOINT, review },
     recall(before, after, deadline) {
-      if (!mayHavePass(before, after)) return {};
-      return passOf(before, after, deadline()).then((pass) =>
-        pass
+      if (!mayHaveClearance(before, after)) return {};
+      return clearanceOf(before, after, deadline()).then((clearance) =>
+        clearance
           ? {
-              isReturn: pass.isReturn,
-              hadSchemasBefore: pass.hadSchemasBefore,
-              rewritesOwn: pass.rewritesOwn,
+              isReturn: clearance.isReturn,
+              hadSchemasBefore: clearance.hadSchemasBefore,
+              rewritesOwn: clearance.rewritesOwn,
             }
           : {},
       );
@@ -97,8 +101,9 @@ export function releaseGate(
       Promise.all(
         verdicts.map(async (verdict) => {
           const { crd, after } = verdict;
-          const pass = isDenied(verdict) && mayHavePass(crd, after) && (await passOf(crd, after, signal));
-          return waiveUngatedAdoption(pass ? honour(verdict, pass) : verdict, ungatedNamespaces);
+          const clearance =
+            isDenied(verdict) && mayHaveClearance(crd, after) && (await clearanceOf(crd, after, signal));
+          return waiveUngatedAdoption(clearance ? honour(verdict, clearance) : verdict, ungatedNamespaces);
         }),
       ),
     // Awaited, so that whichever replica gets Helm's next request finds this revision. A denied one does not happen.

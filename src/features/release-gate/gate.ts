@@ -15,7 +15,7 @@ import { shellWord } from '../../util/shell.ts';
 import { clip, count } from '../../util/text.ts';
 import { type Access, mayChangeRecord, permitted, type Rights } from './author.ts';
 import { companionDocuments, customDocuments, hasHookBefore, readContents, readObjects } from './contents.ts';
-import { passesFor } from './passes.ts';
+import { clearancesFor } from './clearances.ts';
 import type { ReleaseMemory } from './release-memory.ts';
 import {
   baselineOf,
@@ -120,7 +120,7 @@ export async function reviewRevision(request: GateRequest, operation: Operation)
     const hasLeftovers = operation === 'install' && (await readAnnotated()).length > 0;
     if (!hasLeftovers) return result;
   }
-  // Helm does not write crds/ here, so a release with other CRDs needs no rights on those to get its passes.
+  // Helm does not write crds/ here, so a release with other CRDs needs no rights on those to get its clearances.
   const recorded = [...new Set([...contents.templated.keys(), ...candidates])];
   if (!(await mayChangeRecord(rights, recorded.length > 0 ? recorded : names))) return result;
   const record: Revision = {
@@ -128,7 +128,7 @@ export async function reviewRevision(request: GateRequest, operation: Operation)
     chart: { name: chart.name.slice(0, MAX_CHART_TEXT), version: chart.version.slice(0, MAX_CHART_TEXT) },
     crds: [...contents.templated.keys(), ...[...certain].filter(isUnread)],
     deletes: deletedUids(steps),
-    passed: passesFor(reviewed, Date.now()),
+    passed: clearancesFor(reviewed, Date.now()),
   };
   const revisionsIn = (releases: Releases): Revision[] =>
     operation === 'install' ? [record] : [...withUnseen(earlierIn(releases), revision, [...certain]), record];

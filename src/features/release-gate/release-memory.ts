@@ -11,7 +11,7 @@ const CACHE_LIFE_MS = 60_000;
 /** Later reads queue behind one, so it must end. */
 const READ_LIMIT_MS = 5000;
 
-type Change = (releases: Releases) => Releases;
+type StateEdit = (releases: Releases) => Releases;
 
 /** Callers share the next run of `work`, which starts after their call and after the run before it. */
 function shared<T>(work: () => Promise<T>): () => Promise<T> {
@@ -31,11 +31,11 @@ export class ReleaseMemory {
   private readonly owners = new Map<string, string>();
   /** The releases that the state names. It is dropped at the first change to the state. */
   private cache: { releases?: Set<string>; end: AbortController } | undefined;
-  private readonly unwritten: Change[] = [];
+  private readonly unwritten: StateEdit[] = [];
   private readonly readLatest = shared(() => this.document.read(AbortSignal.timeout(READ_LIMIT_MS)));
   private readonly write = shared(() => {
     const changes = this.unwritten.splice(0);
-    const applyAll: Change = (releases) => changes.reduce((state, change) => change(state), releases);
+    const applyAll: StateEdit = (releases) => changes.reduce((state, change) => change(state), releases);
     return this.document.update(applyAll, this.onError).catch(this.onError);
   });
 
@@ -78,7 +78,7 @@ export class ReleaseMemory {
   }
 
   /** Resolves once every replica can read the change, or at the deadline, after which the write goes on. */
-  async update(change: Change, deadline: AbortSignal): Promise<void> {
+  async update(change: StateEdit, deadline: AbortSignal): Promise<void> {
     this.dropCache();
     this.unwritten.push(change);
     await unlessAborted(this.write(), deadline).catch(() => {});

@@ -14,12 +14,12 @@ export interface Revision {
   deletes: Record<string, string>;
   /** Helm's status at the end, if the gate was told of it. */
   status?: string;
-  /** Until it ends: when the gate let it start, in milliseconds since the epoch, and its passes by CRD uid. */
-  passed?: { at: number; crds: Record<string, Pass> };
+  /** Until it ends: when the gate let it start, in milliseconds since the epoch, and its clearances by CRD uid. */
+  passed?: { at: number; crds: Record<string, Clearance> };
 }
 
 /** What the CRD webhook needs to know to answer one write as the gate did. */
-export interface Pass extends Pick<UpdateMemory, 'isReturn' | 'hadSchemasBefore' | 'rewritesOwn'> {
+export interface Clearance extends Pick<UpdateMemory, 'isReturn' | 'hadSchemasBefore' | 'rewritesOwn'> {
   /** The fingerprint of the schemas that are written. Missing for a deletion. */
   schemas?: string;
   /** Digests of the findings that a token let through. */

@@ -47,7 +47,7 @@ export function schemaHistory(context: GuardContext): Feature {
   const ready = Promise.race([firstRead, rest(CATCH_UP_MS, context.stopping)]);
 
   /** Waits for word of the update before this one, if another replica has only just reviewed it. */
-  async function catchUp(crd: Crd, { uid, generation }: Revision): Promise<void> {
+  async function catchUp(crd: Crd, { uid, generation }: CrdGeneration): Promise<void> {
     const end = performance.now() + CATCH_UP_MS;
     await ready;
     if (!wasJustWritten(crd)) return;
@@ -84,10 +84,10 @@ export function schemaHistory(context: GuardContext): Feature {
   };
 }
 
-type Revision = Pick<PastSchemas, 'uid' | 'generation'>;
+type CrdGeneration = Pick<PastSchemas, 'uid' | 'generation'>;
 
 /** The API server has raised the generation by the time of the review if, and only if, the spec changes. */
-function replacedRevision({ metadata: { uid, generation } }: Crd, after: Crd): Revision | undefined {
+function replacedRevision({ metadata: { uid, generation } }: Crd, after: Crd): CrdGeneration | undefined {
   if (typeof uid !== 'string' || uid.length > MAX_UID || typeof generation !== 'number') return undefined;
   return Number.isSafeInteger(generation) && generation !== after.metadata.generation
     ? { uid, generation }

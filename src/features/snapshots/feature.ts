@@ -6,7 +6,7 @@ import { isDenied, type Verdict, wouldDeny } from '../../review/verdict.ts';
 import type { ProbeTools, Rule } from '../../rules/types.ts';
 import { Clock } from './capture/clock.ts';
 import { Saver } from './capture/saver.ts';
-import type { Failure, FailureCause, Outcome, Subject } from './capture/subject.ts';
+import type { Failure, FailureCause, SaveOutcome, ChangeToSave } from './capture/subject.ts';
 import { DEFAULT_LIMITS } from './storage/ledger.ts';
 import { SecretWriter } from './storage/secret-writer.ts';
 import { subjectOf } from './subjects.ts';
@@ -52,7 +52,7 @@ export function snapshots(context: GuardContext, settings: SnapshotSettings): Fe
     registers,
   });
 
-  function countFailure({ definitions }: Subject, failure: Failure | undefined): void {
+  function countFailure({ definitions }: ChangeToSave, failure: Failure | undefined): void {
     if (!failure) return;
     failures.inc({ cause: failure.cause });
     log.error(
@@ -61,7 +61,12 @@ export function snapshots(context: GuardContext, settings: SnapshotSettings): Fe
     );
   }
 
-  function announce(subject: Subject, reason: string, note: string, verdict: Omit<Verdict, 'crd'>): void {
+  function announce(
+    subject: ChangeToSave,
+    reason: string,
+    note: string,
+    verdict: Omit<Verdict, 'crd'>,
+  ): void {
     const { crd } = subject.definitions;
     context.announce({
       involvedObject: crdReference(crd.metadata),
@@ -73,7 +78,7 @@ export function snapshots(context: GuardContext, settings: SnapshotSettings): Fe
     });
   }
 
-  function announceOutcome(subject: Subject, outcome: Outcome): void {
+  function announceOutcome(subject: ChangeToSave, outcome: SaveOutcome): void {
     const note = outcomeNotes(subject, outcome, namespace).join(' | ');
     const reason = outcome.id && !outcome.failure ? 'SnapshotSaved' : 'SnapshotFailed';
     if (note) announce(subject, reason, note, { judgements: [], snapshot: outcome.id });
@@ -105,7 +110,7 @@ export function snapshots(context: GuardContext, settings: SnapshotSettings): Fe
   void clock.run(stopping);
   void keepUp(writer, limits, { onBytes: (bytes) => size.set(bytes), onError }, stopping);
 
-  async function saveFor(verdict: Verdict, subject: Subject, deadline: AbortSignal): Promise<Verdict> {
+  async function saveFor(verdict: Verdict, subject: ChangeToSave, deadline: AbortSignal): Promise<Verdict> {
     const outcome = await saver.save(subject, deadline);
     // What is still being saved may yet turn out whole.
     if (outcome.progress === undefined) countFailure(subject, outcome.failure ?? outcome.unwatched);

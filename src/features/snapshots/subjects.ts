@@ -9,11 +9,11 @@ import { isDeletion } from '../../rules/crd-deleted.ts';
 import type { Finding, ProbeTools } from '../../rules/types.ts';
 import { DeletionCollector } from './capture/deletion-collector.ts';
 import { isTestable, updateTests } from './capture/harm.ts';
-import type { Subject } from './capture/subject.ts';
+import type { ChangeToSave } from './capture/subject.ts';
 import { UpdateCollector } from './capture/update-collector.ts';
 
 type Examined = NonNullable<Verdict['examined']>[number];
-type Plan = Pick<Subject, 'definitions' | 'cause' | 'clearedAt' | 'keepsCrd' | 'collector'> & {
+type Plan = Pick<ChangeToSave, 'definitions' | 'cause' | 'clearedAt' | 'keepsCrd' | 'collector'> & {
   keyParts: unknown;
 };
 
@@ -24,7 +24,7 @@ export function subjectOf(
   verdict: Verdict,
   decision: Decision,
   tools: () => ProbeTools,
-): Subject | undefined {
+): ChangeToSave | undefined {
   const { change, outcome, request } = decision;
   const after = change ? change.after : verdict.after;
   const isDenied = outcome === 'denied';
@@ -89,7 +89,7 @@ function planUpdate(
 
   const findingsOf = (list: Examined[]): Finding[] => list.map(({ finding }) => finding);
   const revisions = cleared.map(({ evidence }) => BigInt(evidence?.resourceVersion ?? 0));
-  const collector: Subject['collector'] = async (around, { fate }) => {
+  const collector: ChangeToSave['collector'] = async (around, { fate }) => {
     const tests = await updateTests(crd, after, tools(), {
       harmful: findingsOf(harmful),
       racing: findingsOf(harmful.filter(mayRace)),

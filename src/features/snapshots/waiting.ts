@@ -2,7 +2,7 @@
 import { presentedTokens, tokensFor } from '../../review/token.ts';
 import type { Judgement, Verdict } from '../../review/verdict.ts';
 import type { Finding, Rule } from '../../rules/types.ts';
-import type { Outcome, Subject } from './capture/subject.ts';
+import type { SaveOutcome, ChangeToSave } from './capture/subject.ts';
 import { BEYOND_SAVING, waitingNotes } from './wording.ts';
 
 /** No policy can name it: the way past it is a second token. */
@@ -11,7 +11,7 @@ const NO_COPY: Finding = { rule: SNAPSHOT_FAILED, message: { key: 'no-copy' } };
 const MAX_KEPT_TOKENS = 8;
 
 /** Whether the user has chosen to go on without a copy. */
-export function declinesCopy({ definitions: { crd, after } }: Subject): boolean {
+export function declinesCopy({ definitions: { crd, after } }: ChangeToSave): boolean {
   const tokens: string[] = tokensFor(crd, [NO_COPY], Date.now());
   return presentedTokens(crd, after).some((token) => tokens.includes(token));
 }
@@ -39,8 +39,8 @@ export function withNoCopyToken(verdict: Verdict): Verdict {
 
 export function heldBack(
   verdict: Verdict,
-  { definitions: { crd, after } }: Subject,
-  outcome: Outcome,
+  { definitions: { crd, after } }: ChangeToSave,
+  outcome: SaveOutcome,
 ): Verdict {
   const finding: Finding = {
     rule: SNAPSHOT_FAILED,

@@ -4,7 +4,7 @@ import { ALLOW_ANNOTATION } from '../../review/token.ts';
 import { shellWord } from '../../util/shell.ts';
 import { count, plain } from '../../util/text.ts';
 import type { Aftermath } from './capture/race.ts';
-import type { Outcome, Subject } from './capture/subject.ts';
+import type { SaveOutcome, ChangeToSave } from './capture/subject.ts';
 
 export const BEYOND_SAVING =
   'Objects that cannot be listed cannot be saved either, so that command goes ahead without a snapshot.';
@@ -13,7 +13,7 @@ function restoreCommand(id: string, namespace: string): string {
   return `crd-guard restore ${shellWord(id)} --namespace ${shellWord(namespace)}`;
 }
 
-export function outcomeNotes({ fate }: Subject, outcome: Outcome, namespace: string): string[] {
+export function outcomeNotes({ fate }: ChangeToSave, outcome: SaveOutcome, namespace: string): string[] {
   const { id, failure, progress, unwatched } = outcome;
   const notes =
     unwatched && fate !== 'denied' ? [`last-moment writes are not saved: ${unwatched.reason}`] : [];
@@ -26,7 +26,11 @@ export function outcomeNotes({ fate }: Subject, outcome: Outcome, namespace: str
 }
 
 /** The ways on for a token's change that waits for its snapshot. */
-export function waitingNotes({ metadata }: Crd, { failure, progress }: Outcome, tokens: string[]): string[] {
+export function waitingNotes(
+  { metadata }: Crd,
+  { failure, progress }: SaveOutcome,
+  tokens: string[],
+): string[] {
   const name = shellWord(plain(metadata.name));
   const first =
     progress !== undefined

@@ -1,7 +1,7 @@
 import type { Pause } from '../../policy/pause.ts';
 import type { Exception } from '../../policy/policy.ts';
 
-export interface Problem {
+export interface StatusProblem {
   /** Missing for a problem of the guard itself. */
   crd?: string;
   since?: string;
@@ -25,5 +25,5 @@ export interface Status {
     bytes: number;
     newest: { id: string; crd: string; time: string } | null;
   } | null;
-  problems: Problem[] | null;
+  problems: StatusProblem[] | null;
 }

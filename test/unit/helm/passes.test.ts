@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { expect, test } from 'vitest';
-import { findPass, honour, passesFor } from '../../../src/features/release-gate/passes.ts';
+import { findClearance, honour, clearancesFor } from '../../../src/features/release-gate/clearances.ts';
 import { type Releases, withRevisions, withStatus } from '../../../src/features/release-gate/revisions.ts';
 import { isDenied } from '../../../src/review/verdict.ts';
 import { fieldRemoved } from '../../../src/rules/field-removed.ts';
@@ -18,21 +18,21 @@ function verdictOf(action: string, evidence: object = {}, path = '.spec.color', 
 }
 
 function stateAfter(verdict: any, rest = {}): Releases {
-  const passed = passesFor([{ name: '', change: 'update', live, after: older, verdict, ...rest }], 0);
+  const passed = clearancesFor([{ name: '', change: 'update', live, after: older, verdict, ...rest }], 0);
   return withRevisions([], 'default/shop', [{ revision: 2, crds: [], deletes: {}, passed }]);
 }
 
 const deniesAfter = (state: Releases, verdict: any) =>
-  isDenied(honour(verdict, findPass(state, live, older, 1)!));
+  isDenied(honour(verdict, findClearance(state, live, older, 1)!));
 
 test('a pass is for one write to one CRD, while its revision is under way', () => {
   const state = stateAfter(verdictOf('warn'), { memory: { isReturn: true } });
-  expect(findPass(state, live, older, 1)).toMatchObject({ isReturn: true });
-  expect(findPass(state, live, testCrd({ spec: objectOf({}) }), 1)).toBeUndefined();
-  expect(findPass(state, live, undefined, 1)).toBeUndefined();
-  expect(findPass(state, newer, older, 1)).toBeUndefined();
-  expect(findPass(state, live, older, 61 * 60_000)).toBeUndefined();
-  expect(findPass(withStatus(state, 'default/shop', 2, 'failed'), live, older, 1)).toBeUndefined();
+  expect(findClearance(state, live, older, 1)).toMatchObject({ isReturn: true });
+  expect(findClearance(state, live, testCrd({ spec: objectOf({}) }), 1)).toBeUndefined();
+  expect(findClearance(state, live, undefined, 1)).toBeUndefined();
+  expect(findClearance(state, newer, older, 1)).toBeUndefined();
+  expect(findClearance(state, live, older, 61 * 60_000)).toBeUndefined();
+  expect(findClearance(withStatus(state, 'default/shop', 2, 'failed'), live, older, 1)).toBeUndefined();
 });
 
 test('a replica that runs out of time trusts what the gate saw, and not against what it sees itself', () => {

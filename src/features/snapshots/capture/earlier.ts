@@ -4,7 +4,7 @@ import type { Ledger, LedgerState, SnapshotRecord } from '../storage/ledger.ts';
 import { FIRST_SEGMENT } from '../storage/part.ts';
 import { bytesOf, PROTECTED_MS } from '../storage/room.ts';
 import type { SecretWriter } from '../storage/secret-writer.ts';
-import type { Subject } from './subject.ts';
+import type { ChangeToSave } from './subject.ts';
 
 /** Longer than Helm's hooks take. Joining an older snapshot would bring back what was since removed on purpose. */
 const RETRY_WINDOW_MS = 15 * 60_000;
@@ -19,7 +19,7 @@ const MIN_GROWTH_BYTES = 2 ** 20;
 /** The snapshot that a retry adds to. Waits while another replica is still writing it. */
 export async function findEarlier(
   writer: SecretWriter,
-  { key, fate }: Subject,
+  { key, fate }: ChangeToSave,
   signal: AbortSignal,
 ): Promise<SnapshotRecord | undefined> {
   let state = await writer.ledger.read(signal);

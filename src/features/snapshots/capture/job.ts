@@ -9,13 +9,13 @@ import { type Batches, type Cause, NoRoom, type Origin } from '../types.ts';
 import type { Collector, Surroundings } from './collector.ts';
 import { findEarlier, isOvergrown } from './earlier.ts';
 import { failureOf, notListed, notWatched, TIME_RAN_OUT } from './failure.ts';
-import type { Failure, Outcome, Subject } from './subject.ts';
+import type { Failure, SaveOutcome, ChangeToSave } from './subject.ts';
 
 /** Enough for the API server to have taken a request up. */
 const HEAD_START_MS = 100;
 
 /** Saves for one request: into a new snapshot, or into that of an earlier try. */
-export class Job {
+export class SaveJob {
   collector: Collector | undefined;
   /** Of the snapshot, once it exists. */
   origin: Origin | undefined;
@@ -31,7 +31,7 @@ export class Job {
   private failure: Failure | undefined;
 
   constructor(
-    readonly subject: Subject,
+    readonly subject: ChangeToSave,
     private readonly writer: SecretWriter,
     private readonly around: Surroundings,
   ) {
@@ -39,7 +39,7 @@ export class Job {
   }
 
   /** All that must be done before the reply. It never throws. */
-  async run(): Promise<Outcome> {
+  async run(): Promise<SaveOutcome> {
     try {
       await this.save();
     } catch (error) {
@@ -52,7 +52,7 @@ export class Job {
   }
 
   /** The reply is sent now, and the work goes on. */
-  goLate(fate: Subject['fate']): Outcome {
+  goLate(fate: ChangeToSave['fate']): SaveOutcome {
     this.lateAt ??= Date.now();
     const isNamed = fate !== 'waits' && this.subject.clearedAt === undefined;
     const id = isNamed ? (this.origin ?? this.planned).id : undefined;

@@ -3,7 +3,7 @@ import { objectName } from '../../../crd/objects.ts';
 import type { KubeObject } from '../../../crd/types.ts';
 import type { Collector } from './collector.ts';
 import { failureOf, notWatched } from './failure.ts';
-import type { Job } from './job.ts';
+import type { SaveJob } from './job.ts';
 import type { Failure } from './subject.ts';
 import { revisionOf, type Writes } from './writes.ts';
 
@@ -27,7 +27,7 @@ export interface Aftermath {
 }
 
 /** Saves the writes that land until the change takes effect, as they come. It never throws. */
-export async function closeRace(job: Job, collector: Collector, isComing: boolean): Promise<Aftermath> {
+export async function closeRace(job: SaveJob, collector: Collector, isComing: boolean): Promise<Aftermath> {
   const isUpdate = job.subject.definitions.after !== undefined;
   const endsAt = Date.now() + (isComing ? REQUEST_LIMIT_MS : REPLAY_LIMIT_MS);
   const held = new Map<string, KubeObject>();

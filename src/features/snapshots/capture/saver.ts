@@ -6,9 +6,9 @@ import type { SecretWriter } from '../storage/secret-writer.ts';
 import type { Surroundings } from './collector.ts';
 import { claimWhile } from './earlier.ts';
 import { TIME_RAN_OUT } from './failure.ts';
-import { Job } from './job.ts';
+import { SaveJob } from './job.ts';
 import { type Aftermath, closeRace } from './race.ts';
-import type { Outcome, Subject } from './subject.ts';
+import type { SaveOutcome, ChangeToSave } from './subject.ts';
 
 /** Each holds a page or two of objects, and a part. */
 const MAX_SAVES = 16;
@@ -19,15 +19,15 @@ const STOP_GRACE_MS = 3000;
 const NO_ROOM_MS = 10 * 60_000;
 
 interface Save {
-  job: Job;
-  done: Promise<Outcome>;
+  job: SaveJob;
+  done: Promise<SaveOutcome>;
   life: string;
 }
 
 export interface Listener {
   /** Saving that went on after the reply has ended. */
-  onLateOutcome: (subject: Subject, outcome: Outcome) => void;
-  onAftermath: (subject: Subject, id: string | undefined, aftermath: Aftermath) => void;
+  onLateOutcome: (subject: ChangeToSave, outcome: SaveOutcome) => void;
+  onAftermath: (subject: ChangeToSave, id: string | undefined, aftermath: Aftermath) => void;
   onError: (error: unknown) => void;
 }
 
@@ -38,7 +38,7 @@ export class Saver {
   private readonly saves = new Jobs<Save>(JOB_LIMIT_MS);
   /** One for each request, until its watch has ended too. */
   private readonly lives = new Jobs<AbortSignal>(JOB_LIMIT_MS);
-  private readonly unfit = new Map<string, Outcome>();
+  private readonly unfit = new Map<string, SaveOutcome>();
 
   constructor(
     private readonly around: Omit<Surroundings, 'signal'>,
@@ -47,7 +47,7 @@ export class Saver {
   ) {}
 
   /** Resolves once the objects are saved or the deadline has come, whichever is first. It never throws. */
-  async save(subject: Subject, deadline: AbortSignal): Promise<Outcome> {
+  async save(subject: ChangeToSave, deadline: AbortSignal): Promise<SaveOutcome> {
     const { key, fate } = subject;
     const unfit = this.unfit.get(key);
     if (unfit && fate === 'denied') return unfit;
@@ -70,16 +70,16 @@ export class Saver {
     this.lives.endAll();
   }
 
-  private start(subject: Subject): Save {
+  private start(subject: ChangeToSave): Save {
     const life = randomUUID();
     const signal = this.lives.join(life, (ending) => ending);
-    const job = new Job(subject, this.writer, { ...this.around, signal });
+    const job = new SaveJob(subject, this.writer, { ...this.around, signal });
     const done = this.run(job, signal).finally(() => this.saves.end(subject.key, save));
     const save: Save = { job, done, life };
     return save;
   }
 
-  private async run(job: Job, signal: AbortSignal): Promise<Outcome> {
+  private async run(job: SaveJob, signal: AbortSignal): Promise<SaveOutcome> {
     const { key, fate, clearedAt } = job.subject;
     // A change that looks harmless only opens a watch, and must not wait behind long saves.
     const release =

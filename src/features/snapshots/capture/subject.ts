@@ -2,7 +2,7 @@ import type { Cause, Definitions } from '../types.ts';
 import type { Collector, Surroundings } from './collector.ts';
 
 /** One change to save for. */
-export interface Subject {
+export interface ChangeToSave {
   /** The same for each retry of the change, and at the release gate. */
   key: string;
   definitions: Definitions;
@@ -17,7 +17,7 @@ export interface Subject {
   /** The old CRD is worth keeping even with no object. */
   keepsCrd?: boolean;
   /** Missing when no object is at risk. */
-  collector?: (around: Surroundings, subject: Subject) => Promise<Collector>;
+  collector?: (around: Surroundings, subject: ChangeToSave) => Promise<Collector>;
 }
 
 export type FailureCause = 'no-room' | 'list' | 'storage' | 'timeout' | 'watch';
@@ -29,7 +29,7 @@ export interface Failure {
 }
 
 /** How far saving got by the time of the reply. */
-export interface Outcome {
+export interface SaveOutcome {
   /** Missing if nothing needed saving, or nothing could be saved. */
   id?: string;
   /** Whether this request found any object to save. */

@@ -6,16 +6,20 @@ import { type JsonObject, sameJson } from '../../../util/json.ts';
 import { isUnfinished } from './field-managers.ts';
 import { fit } from './merge.ts';
 import { contentOf } from './saved-object.ts';
-import type { View } from './views.ts';
+import type { VersionView } from './views.ts';
 
 /** As much of the saved content as a copy can hold. The paths of the rest are added to `homeless`. */
-export function fitted(content: JsonObject, { slot, storageSlot }: View, homeless: Set<string>): JsonObject {
+export function fitted(
+  content: JsonObject,
+  { slot, storageSlot }: VersionView,
+  homeless: Set<string>,
+): JsonObject {
   if (storageSlot) fit(content, storageSlot, ROOT, homeless);
   return fit(content, slot, ROOT, homeless) as JsonObject;
 }
 
 /** Whether an earlier run created the copy and was stopped before it had done the rest. */
-export function isHalfCreated(content: JsonObject, copy: KubeObject, view: View): boolean {
+export function isHalfCreated(content: JsonObject, copy: KubeObject, view: VersionView): boolean {
   const isStatusSaved = view.hasStatusSubresource && !lacksStatus(content, view);
   return (
     isUnfinished(copy.metadata) ||
@@ -24,12 +28,12 @@ export function isHalfCreated(content: JsonObject, copy: KubeObject, view: View)
 }
 
 /** Whether it has no status but what defaults give. */
-export function lacksStatus(object: JsonObject, { slot }: View): boolean {
+export function lacksStatus(object: JsonObject, { slot }: VersionView): boolean {
   return sameJson(object['status'], (coerce({}, slot) as JsonObject)['status']);
 }
 
 /** The status is not compared. */
-export function hasContent(copy: KubeObject, content: JsonObject, { slot }: View): boolean {
+export function hasContent(copy: KubeObject, content: JsonObject, { slot }: VersionView): boolean {
   const saved = coerce(content, slot) as JsonObject;
   return sameJson({ ...saved, status: null }, { ...contentOf(copy), status: null });
 }

@@ -1,6 +1,6 @@
 // Once a CRD is repaired, it no longer shows what it lacked. A restore that is interrupted then needs this note.
 import type { Crd } from '../../../crd/types.ts';
-import { ITEMS, type Step } from '../../../schema/path.ts';
+import { ITEMS, type PathStep } from '../../../schema/path.ts';
 import { isObject } from '../../../util/json.ts';
 import type { LostPlace } from './places.ts';
 import { placesLostIn } from './repair-crd.ts';
@@ -13,7 +13,7 @@ export const HIDDEN_PLACES = 'crd-guard.dev/restoring';
 const MAX_LENGTH = 16_000;
 
 /** A version, and the steps to a place, with `null` for the items of a list. */
-type Line = [string, ...(Exclude<Step, symbol> | null)[]];
+type VersionPath = [string, ...(Exclude<PathStep, symbol> | null)[]];
 
 /** By version. Anyone can edit an annotation, so what is not a list of places is none. */
 export function hiddenPlaces({ metadata }: Crd): Map<string, LostPlace[]> {
@@ -30,7 +30,7 @@ export function withHiddenPlaces(repaired: Crd, found: Crd, surveys: readonly Su
     [...versions].flatMap((version) =>
       placesLostIn(snapshot.crd, found, version)
         .filter(({ only, isErased }) => !only && !isErased)
-        .map(({ steps }): Line => [version, ...steps.map((step) => (step === ITEMS ? null : step))]),
+        .map(({ steps }): VersionPath => [version, ...steps.map((step) => (step === ITEMS ? null : step))]),
     ),
   );
   const earlier = readLines(found.metadata.annotations?.[HIDDEN_PLACES]);
@@ -40,11 +40,11 @@ export function withHiddenPlaces(repaired: Crd, found: Crd, surveys: readonly Su
   return { ...repaired, metadata: { ...repaired.metadata, annotations } };
 }
 
-function readLines(text = '[]'): Line[] {
+function readLines(text = '[]'): VersionPath[] {
   const isStep = (step: unknown): boolean =>
     step === null || typeof step === 'string' || (isObject(step) && Array.isArray(step['except']));
   try {
-    return (JSON.parse(text) as Line[]).filter((line) => line.length > 1 && line.every(isStep));
+    return (JSON.parse(text) as VersionPath[]).filter((line) => line.length > 1 && line.every(isStep));
   } catch {
     return [];
   }

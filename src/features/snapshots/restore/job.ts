@@ -9,7 +9,7 @@ import type { Namespaces } from './namespaces.ts';
 import type { Owners } from './owners.ts';
 import type { RestoredCrd } from './restore-crd.ts';
 import type { Survey } from './survey.ts';
-import { type View, viewOf } from './views.ts';
+import { type VersionView, viewOf } from './views.ts';
 
 const LONGEST_LAG_MS = 10_000;
 
@@ -23,7 +23,7 @@ export interface RestoreJob {
   /** Until then, by `Date.now()`, an unknown field may only mean that an API server is late to take up the schema. */
   lagsUntil: number;
   /** By the version that objects are saved in. */
-  views: Map<string, View | undefined>;
+  views: Map<string, VersionView | undefined>;
   /** Set under `--move`. */
   moves: readonly Move[] | undefined;
   /** Names this snapshot and its moves. */
@@ -33,7 +33,7 @@ export interface RestoreJob {
   /** Whether an object with another uid can be the saved one, made again since. */
   acceptsCopies: boolean;
   /** Reads the object as it is. */
-  find: (view: View, saved: KubeObject) => Promise<KubeObject | undefined>;
+  find: (view: VersionView, saved: KubeObject) => Promise<KubeObject | undefined>;
   /** Objects tend to be missing in runs, and creating one without looking first halves the requests. */
   expectsMissing: boolean;
 }
@@ -56,7 +56,7 @@ export function createJob(
   const movesHash = createHash('sha256').update(texts.join('\n')).digest('hex');
 
   /** In a dry run the CRD is still as it was found, so the object may be readable in another version, or not at all. */
-  async function find(view: View, saved: KubeObject): Promise<KubeObject | undefined> {
+  async function find(view: VersionView, saved: KubeObject): Promise<KubeObject | undefined> {
     const read = (version: string): Promise<KubeObject | undefined> =>
       shared.client.find(objectPath(snapshot.crd, version, saved.metadata), { exact: true });
     if (!shared.dryRun || result.outcome === 'unchanged') return read(view.version);

@@ -1,5 +1,5 @@
 // `--move OLD=NEW`: saved values under another path.
-import { ITEMS, type Step } from '../../../schema/path.ts';
+import { ITEMS, type PathStep } from '../../../schema/path.ts';
 import { fieldSlot, itemsSlot, otherFieldsSlot, type Slot } from '../../../schema/slot.ts';
 import { isObject, type JsonObject, own, sameJson } from '../../../util/json.ts';
 import { type LostPlace, Places } from './places.ts';
@@ -7,14 +7,14 @@ import { type LostPlace, Places } from './places.ts';
 export interface Move {
   /** As it was typed. */
   text: string;
-  from: Step[];
-  to: Step[];
+  from: PathStep[];
+  to: PathStep[];
 }
 
-const ANY_KEY: Step = { except: [] };
+const ANY_KEY: PathStep = { except: [] };
 /** One step, spelled as findings spell it. */
 const STEP = /^(?:\.([\w-]+)|\.\*|\[\*\]|\.?\['((?:[^'\\]|\\.)*)'\])/s;
-const RESERVED: Step[] = ['apiVersion', 'kind', 'metadata'];
+const RESERVED: PathStep[] = ['apiVersion', 'kind', 'metadata'];
 
 export function parseMove(text: string): Move {
   const refuse = (why: string): never => {
@@ -26,15 +26,15 @@ export function parseMove(text: string): Move {
     refuse("it must be OLD_PATH=NEW_PATH, such as '.spec.ports[*].num=.spec.ports[*].number'");
   if ([from, to].some(([first = '']) => typeof first !== 'string' || RESERVED.includes(first)))
     refuse('a path must start with a field other than apiVersion, kind or metadata');
-  const wildcards = (steps: Step[]): Step[] => steps.filter((step) => typeof step !== 'string');
+  const wildcards = (steps: PathStep[]): PathStep[] => steps.filter((step) => typeof step !== 'string');
   if (!sameJson(wildcards(from), wildcards(to)))
     refuse('both paths need the same [*] and .* in the same order');
   return { text, from, to };
 }
 
 /** The steps at the start of the text, and the text after them. The first dot may be left out. */
-function readPath(text: string): [Step[], string] {
-  const steps: Step[] = [];
+function readPath(text: string): [PathStep[], string] {
+  const steps: PathStep[] = [];
   let rest = /^[\w-]/.test(text) ? `.${text}` : text;
   for (let match; (match = STEP.exec(rest)); rest = rest.slice(match[0].length)) {
     const [whole, name, quoted] = match;
@@ -44,7 +44,7 @@ function readPath(text: string): [Step[], string] {
 }
 
 /** Whether a schema keeps values at a path. */
-export function hasPlace(root: Slot, steps: readonly Step[]): boolean {
+export function hasPlace(root: Slot, steps: readonly PathStep[]): boolean {
   let slot: Slot | undefined = root;
   for (const step of steps) {
     const { type } = slot.schema;
@@ -85,7 +85,7 @@ export function applyMoves(content: JsonObject, moves: readonly Move[]): JsonObj
 type Key = string | number;
 
 /** Each value at a path, with the keys that its wildcards stood for. */
-function* valuesAt(value: unknown, [step, ...rest]: Step[], keys: Key[]): Generator<[Key[], unknown]> {
+function* valuesAt(value: unknown, [step, ...rest]: PathStep[], keys: Key[]): Generator<[Key[], unknown]> {
   if (value === undefined) return;
   if (step === undefined) return yield [[...keys], value];
   if (step === ITEMS) {

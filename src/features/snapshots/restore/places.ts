@@ -1,11 +1,11 @@
 // The places in an object whose values a schema change took away.
 import { compareSchemas } from '../../../schema/compare.ts';
-import { ITEMS, lineage, type Path, type Step } from '../../../schema/path.ts';
+import { ITEMS, lineage, type Path, type PathStep } from '../../../schema/path.ts';
 import type { Slot } from '../../../schema/slot.ts';
 import { isObject, sameJson } from '../../../util/json.ts';
 
 export interface LostPlace {
-  steps: readonly Step[];
+  steps: readonly PathStep[];
   /** Set when one value alone is lost here: a null that is no longer allowed, or a default that has changed. */
   only?: 'null' | { default: unknown };
   /** Nobody could see or set the place before this restore changed the CRD. */
@@ -16,7 +16,7 @@ export interface LostPlace {
   createsFrom?: number;
 }
 
-const stepsOf = (path: Path): Step[] => lineage(path).map(({ step }) => step);
+const stepsOf = (path: Path): PathStep[] => lineage(path).map(({ step }) => step);
 
 export function placesLost(before: Slot, after: Slot): LostPlace[] {
   const { removed, changed } = compareSchemas(before, after);
@@ -49,7 +49,7 @@ export class Places {
   }
 
   below(key: string | typeof ITEMS): Places {
-    const matches = (step: Step | undefined): boolean =>
+    const matches = (step: PathStep | undefined): boolean =>
       typeof step === 'object' ? key !== ITEMS && !step.except.includes(key) : step === key;
     return new Places(
       this.all.filter(({ steps }) => matches(steps[this.depth])),

@@ -30,7 +30,7 @@ import {
   ownersIn,
 } from './saved-object.ts';
 import type { ObjectResult, Outcome } from './types.ts';
-import type { View } from './views.ts';
+import type { VersionView } from './views.ts';
 import { CannotRestore, joinOwners, relink, repeating, setManagers, setOwners } from './requests.ts';
 
 const SERVER_ERROR_ATTEMPTS = 4;
@@ -51,7 +51,7 @@ export class ObjectRestore {
 
   constructor(
     private readonly job: RestoreJob,
-    private readonly view: View,
+    private readonly view: VersionView,
     private readonly saved: KubeObject,
   ) {
     this.content = job.moves ? applyMoves(contentOf(saved), job.moves) : contentOf(saved);

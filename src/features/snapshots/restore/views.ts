@@ -8,7 +8,7 @@ import type { LostPlace } from './places.ts';
 import { placesLostIn } from './repair-crd.ts';
 import type { Survey } from './survey.ts';
 
-export interface View {
+export interface VersionView {
   version: string;
   slot: Slot;
   /** What a written object passes through besides: with no conversion, the storage version's schema. */
@@ -27,7 +27,7 @@ export function viewOf(
   savedIn: string,
   { found, target }: { found?: Crd; target: Crd },
   isMove: boolean,
-): View | undefined {
+): VersionView | undefined {
   const version = versionFor(target, savedIn, moves);
   if (!version) return undefined;
   const storage = storageVersion(target);
