@@ -6,7 +6,16 @@ import { findCluster } from '../../src/kube/find-cluster.ts';
 import { CRDS_PATH } from '../../src/kube/paths.ts';
 import { DEFAULT_POLICY } from '../../src/policy/policy.ts';
 import { createGuard } from '../../src/server/guard.ts';
-import { type ControlPlane, eventually, ok, startControlPlane } from '../harness/index.ts';
+import {
+  type ControlPlane,
+  eventually,
+  installCrd,
+  objectOf,
+  ok,
+  startControlPlane,
+  testCrd,
+  testReview,
+} from '../harness/index.ts';
 
 let plane: ControlPlane;
 beforeAll(async () => void (plane = await startControlPlane()));
@@ -43,4 +52,21 @@ test('a guard has one watch on CRDs, and sends no request once it has stopped', 
   expect(transport.mock.calls.slice(sent)).toEqual([]);
   expect(crdWatches()).toHaveLength(1);
   expect(watches().filter(({ signal }) => !signal.aborted)).toEqual([]);
+});
+
+test('retries of a harmless change that is never stored share their watch for racing writes', async () => {
+  const live = await installCrd(plane, testCrd());
+  const client: any = findCluster({ kubeconfig: plane.kubeconfig }, {});
+  const transport = vi.spyOn(client, 'transport');
+  const policy = { ...DEFAULT_POLICY, rules: { 'field-removed': 'deny-if-used' } } as const;
+  const guard = createGuard({ policy, log: pino({ enabled: false }), client }, { mode: 'enforce' } as any);
+  const { spec } = testCrd({ group: live.spec.group, spec: objectOf({ size: 'integer' }) });
+  for (let retry = 0; retry < 60; retry++) {
+    const { response } = await guard.handlers.get('/validate')!(testReview(live, { ...live, spec }), 30_000);
+    expect(response.allowed).toBe(true);
+  }
+  const watches = transport.mock.calls.filter(([{ target }]: any) => /widgets\?.*watch=true/.test(target));
+  await guard.stop();
+  expect(watches.length).toBeGreaterThan(0);
+  expect(watches.length).toBeLessThan(30);
 });

@@ -17,6 +17,8 @@ const JOB_LIMIT_MS = 15 * 60_000;
 const STOP_GRACE_MS = 3000;
 /** How long a denied deletion that did not fit is not tried again. */
 const NO_ROOM_MS = 10 * 60_000;
+/** A watch lasts 45 s and a request at most 34 s, so one this young outlasts a retry too. */
+const SHARE_WATCH_MS = 5000;
 
 interface Save {
   job: SaveJob;
@@ -38,6 +40,8 @@ export class Saver {
   private readonly saves = new Jobs<Save>(JOB_LIMIT_MS);
   /** One for each request, until its watch has ended too. */
   private readonly lives = new Jobs<AbortSignal>(JOB_LIMIT_MS);
+  /** By the change, the last save that only watches for racing writes. */
+  private readonly watching = new Map<string, Save>();
   private readonly unfit = new Map<string, SaveOutcome>();
 
   constructor(
@@ -51,6 +55,9 @@ export class Saver {
     const { key, fate } = subject;
     const unfit = this.unfit.get(key);
     if (unfit && fate === 'denied') return unfit;
+    // Otherwise a harmless change that something else keeps refusing would hold a watch and two CRDs for each retry.
+    const watch = subject.clearedAt === undefined ? undefined : this.watching.get(key);
+    if (watch?.job.collector?.writes?.isClosed === false) return watch.done;
     // A request that finds a save under way waits for it, and then adds what is new.
     let save: Save;
     while ((save = this.saves.join(key, () => this.start(subject))).job.subject !== subject) {
@@ -58,6 +65,10 @@ export class Saver {
     }
     const isInTime = await endsInTime(save.done, deadline);
     const outcome = isInTime ? await save.done : save.job.goLate(fate);
+    if (isInTime && subject.clearedAt !== undefined && !outcome.failure && !outcome.hasObjects) {
+      this.watching.set(key, save);
+      setTimeout(() => this.watching.get(key) === save && this.watching.delete(key), SHARE_WATCH_MS).unref();
+    }
     void this.goOn(save, isInTime)
       .catch(this.listener.onError)
       .finally(() => this.lives.end(save.life));
