@@ -32,8 +32,8 @@ test("with the chart's rights all is recorded, and a pause outlasts an upgrade o
   const replicas = await Promise.all([release.startReplica(), release.startReplica()]);
   const cli = (...words: string[]) => succeed(runCli([...words, '--kubeconfig', plane.kubeconfig]));
   const old = await installCrd(plane, testCrd({ spec: objectOf({ size: 'integer' }) }));
-  await eventually(() => ok(updateCrd(plane, testCrd({ group: old.spec.group }))));
   await createObject(plane, old, 'cart');
+  await eventually(() => ok(updateCrd(plane, testCrd({ group: old.spec.group }))));
   const paint = () => ok(plane.api('PATCH', objectPath(old, 'cart'), { spec: { color: 'red' } }));
   await eventually(async () => (await paint()).spec.color === 'red');
   await eventually(async () => (await updateCrd(plane, old, { dryRun: true })).status === 403);

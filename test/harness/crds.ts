@@ -50,5 +50,8 @@ export function updateCrd({ api }: ControlPlane, crd: any, { dryRun = false } = 
 
 /** Creates an object. In the first seconds of a CRD, the API server delays each create by 2 s. */
 export function createObject(plane: ControlPlane, crd: any, name: string, spec?: unknown, place?: Place) {
-  return ok(plane.api('POST', objectPath(crd, undefined, place), testObject(crd, name, spec, place)));
+  const create = () =>
+    plane.api('POST', objectPath(crd, undefined, place), testObject(crd, name, spec, place));
+  // A create that is held across a change of the CRD meets storage that has been shut down, and is not stored.
+  return ok(create().then((reply) => (reply.status === 503 ? create() : reply)));
 }
